@@ -28,6 +28,16 @@ def timed(job, repeats=3, budget=2.0):
     return min(times), result
 
 
+def cpu_time(job):
+    """Return the least CPU time of as many calls as begin within 30 ms."""
+    times = []
+    while sum(times) < 0.03:
+        start = time.process_time()
+        job()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
 def show(title, rows):
     """Print a list of dicts as a table, and return it as a DataFrame."""
     table = pd.DataFrame(rows)

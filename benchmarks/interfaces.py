@@ -5,14 +5,13 @@ marked if it grows faster than that. Name sections on the command line to run on
 """
 
 import tempfile
-import time
 import tracemalloc
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import run_sections, show
+from harness import cpu_time, run_sections, show
 from scipy import stats
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
@@ -39,16 +38,6 @@ def data(n):
     rng = np.random.default_rng(n)
     X = rng.random((n, len(NAMES)))
     return pd.DataFrame(X, columns=NAMES), formula(X, 4, 2, 0) + rng.normal(0, 0.05, n)
-
-
-def cpu_time(job):
-    """Return the least CPU time of as many calls as begin within 30 ms."""
-    times = []
-    while sum(times) < 0.03:
-        start = time.process_time()
-        job()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def peak_megabytes(job):
