@@ -32,7 +32,7 @@ from .parametric.response_surface import ResponseSurface as ResponseSurface
 from .parametric.tanh_network import TanhNetwork as TanhNetwork
 from .posterior.base import Posterior as Posterior
 from .sampling.base import Sampler as Sampler
-from .sampling.grids import CentralCompositeSampler as CentralCompositeSampler
+from .sampling.composite import CentralCompositeSampler as CentralCompositeSampler
 from .sampling.grids import GridSampler as GridSampler
 from .sampling.latin import LatinHypercubeSampler as LatinHypercubeSampler
 from .sampling.maximin import MaximinSampler as MaximinSampler
@@ -49,9 +49,9 @@ from .space import Constraint as Constraint
 from .space import Integer as Integer
 from .space import Real as Real
 from .space import Space as Space
-from .surrogates.anova import AnovaGPRegressor as AnovaGPRegressor
-from .surrogates.anova_parts import KrigingParts as KrigingParts
-from .surrogates.kriging import KrigingRegressor as KrigingRegressor
-from .surrogates.lssvr import LSSVR as LSSVR
-from .surrogates.nadaraya_watson import NadarayaWatson as NadarayaWatson
-from .surrogates.rbf_network import RBFNetwork as RBFNetwork
+from .surrogates.anova.regressor import AnovaGPRegressor as AnovaGPRegressor
+from .surrogates.kriging.parts import KrigingParts as KrigingParts
+from .surrogates.kriging.regressor import KrigingRegressor as KrigingRegressor
+from .surrogates.ridge.lssvr import LSSVR as LSSVR
+from .surrogates.ridge.rbf_network import RBFNetwork as RBFNetwork
+from .surrogates.smoothing.nadaraya_watson import NadarayaWatson as NadarayaWatson

@@ -15,7 +15,7 @@ from skdoe.utils.rows import map_blocks
 from skdoe.utils.typing import Array
 
 #: Maps values (n, d), in the sense of ``Space``, to log scores (n,).
-Objective = Callable[[Array], Array]
+LogScore = Callable[[Array], Array]
 
 #: Two points this close on every factor, as a share of its range, are the same run.
 SAME_RUN = 1e-6
@@ -47,7 +47,7 @@ class Region:
 
     def contenders(
         self,
-        objective: Objective,
+        objective: LogScore,
         effort: Effort,
         hints: Array,
         taken: Array,
@@ -131,7 +131,7 @@ class Pool:
 
     def contenders(
         self,
-        objective: Objective,
+        objective: LogScore,
         effort: Effort,
         hints: Array,
         taken: Array,

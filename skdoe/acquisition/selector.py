@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from skdoe.acquisition.base import Context, Score, Strategy
-from skdoe.acquisition.domains import SAME_RUN, Domain, Objective, Pool, Spent, distances
+from skdoe.acquisition.domains import SAME_RUN, Domain, LogScore, Pool, Spent, distances
 from skdoe.utils.typing import Array, Rows
 
 _TIE = 1e-9
@@ -24,7 +24,7 @@ class Selector:
     domain : Region or Pool
     context : Context
         Its posterior is not yet conditioned on anything.
-    as_rows : callable
+    to_rows : callable
         Maps values to rows as the estimator takes them.
     done, pending, failed : ndarray of shape (n, d)
     repeats : {"freely", "at_last", "never"}
@@ -36,12 +36,12 @@ class Selector:
     strategy: Strategy
     domain: Domain
     context: Context
-    as_rows: Callable[[Array], Rows]
+    to_rows: Callable[[Array], Rows]
     done: Array
     pending: Array
     failed: Array
     repeats: str = "never"
-    log_weight: Objective | None = None
+    log_weight: LogScore | None = None
     _fixed_score: Score | None = field(default=None, init=False)
 
     def select(self, n: int) -> Array:
@@ -69,7 +69,7 @@ class Selector:
             return np.inf
         return float(self.log_score()(best)[0])
 
-    def log_score(self) -> Objective:
+    def log_score(self) -> LogScore:
         """Return what the next run maximises."""
         return self._objective(self._given(self.pending), self.pending)
 
@@ -118,10 +118,10 @@ class Selector:
         """A failed site keeps its place in the variance, or it would draw the next run too."""
         posterior, sites = self.context.posterior, np.vstack([waiting, self.failed])
         if posterior is not None and len(sites):
-            posterior = posterior.condition(self.as_rows(sites))
-        return replace(self.context, posterior=posterior, pending=self.as_rows(waiting))
+            posterior = posterior.condition(self.to_rows(sites))
+        return replace(self.context, posterior=posterior, pending=self.to_rows(waiting))
 
-    def _objective(self, context: Context, waiting: Array) -> Objective:
+    def _objective(self, context: Context, waiting: Array) -> LogScore:
         strategy, space = self.strategy, self.domain.space
         adapts = strategy.counts_pending or (strategy.conditions and context.posterior is not None)
         is_fixed = strategy.uses_model and not adapts
@@ -133,7 +133,7 @@ class Selector:
             spacing = np.median(distances(space, sample, np.vstack([self.done, crowd]))) or SAME_RUN
 
         def objective(values: Array) -> Array:
-            scores = np.asarray(score(self.as_rows(values)), dtype=np.float64)
+            scores = np.asarray(score(self.to_rows(values)), dtype=np.float64)
             if scores.shape != (len(values),) or np.isnan(scores).all():
                 raise ValueError(
                     f"{type(strategy).__name__} must give one number per row; for {len(values)} "

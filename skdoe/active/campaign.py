@@ -9,13 +9,13 @@ import numpy as np
 
 from skdoe.acquisition.domains import Domain, Pool, Region, Spent
 from skdoe.active.cells import CellError
-from skdoe.active.journal import Journal
+from skdoe.active.journal.merge import Journal
+from skdoe.active.matching import Told, store
 from skdoe.active.models import Models
 from skdoe.active.oracle import Outcome
 from skdoe.active.planner import Planner
 from skdoe.active.rows import RowMaker
 from skdoe.active.runs import UNASKED, Run, RunTable
-from skdoe.active.telling import Told, store
 from skdoe.posterior.adapters import unwrap
 from skdoe.space import Categorical, Real, Space
 from skdoe.space.factors import Constant, Factor

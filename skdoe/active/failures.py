@@ -3,16 +3,16 @@
 import numpy as np
 from scipy.special import log_ndtr
 
-from skdoe.acquisition.domains import Objective
+from skdoe.acquisition.domains import LogScore
 from skdoe.active.runs import RunTable
-from skdoe.surrogates.kriging import KrigingRegressor
+from skdoe.surrogates.kriging.regressor import KrigingRegressor
 from skdoe.utils.typing import Array
 
 _CAUTION = 4  # scores are weighted by this power of the probability of success
 _BARRIER = 1e6  # outweighs the logarithm of any score
 
 
-def avoiding_failures(table: RunTable, reference: Array) -> tuple[Objective, Array]:
+def avoiding_failures(table: RunTable, reference: Array) -> tuple[LogScore, Array]:
     """Return a log weight on scores, and the part of ``reference`` where runs should succeed.
 
     The probability of success comes from kriging the labels ±1, whose length scales find the

@@ -20,11 +20,11 @@ from skdoe.acquisition.registry import resolve_strategy
 from skdoe.active.campaign import AllRunsFailed, Campaign
 from skdoe.active.cells import CellError
 from skdoe.active.history import history
-from skdoe.active.journal import Journal
+from skdoe.active.journal.merge import Journal
+from skdoe.active.journal.storage import JournalBusy
 from skdoe.active.oracle import Oracle, Outcome
 from skdoe.active.runs import RunTable
 from skdoe.active.settings import LearnerSettings
-from skdoe.active.storage import JournalBusy
 from skdoe.active.telling import as_arguments, box_of, read_told
 from skdoe.posterior.adapters import MappedPosterior, posterior_of, send_through, unwrap
 from skdoe.posterior.base import Posterior

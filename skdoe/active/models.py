@@ -22,17 +22,6 @@ _WARM_SHARE = 0.04  # in between, their parameters are refined each time that th
 _WARM_STEPS = 3
 
 
-def seeded(estimator: Any, seed: int) -> Any:
-    """Return a clone whose every unset ``random_state``, at any depth, is ``seed``."""
-    estimator = clone(estimator)
-    unset = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.split("__")[-1] == "random_state" and value is None
-    ]
-    return estimator.set_params(**dict.fromkeys(unset, seed))
-
-
 def last_checkpoint(n_runs: int) -> int:
     """Return the last count of runs, up to ``n_runs``, at which the model is fitted afresh."""
     count = 1
@@ -49,11 +38,11 @@ class Models:
         self._latest: dict[str, tuple[bytes, Any]] = {}
         self._reports: dict[bytes, dict[str, float]] = {}
 
-    def final(self, table: RunTable, as_rows: Callable[[Array], Rows]) -> Any:
+    def final(self, table: RunTable, to_rows: Callable[[Array], Rows]) -> Any:
         """Return the estimator fitted afresh on all the runs that are done."""
-        return self._fitted("final", table, np.flatnonzero(table.done), as_rows)
+        return self._fitted("final", table, np.flatnonzero(table.done), to_rows)
 
-    def working(self, table: RunTable, as_rows: Callable[[Array], Rows]) -> Any:
+    def working(self, table: RunTable, to_rows: Callable[[Array], Rows]) -> Any:
         """Return the model for choosing runs: fitted at the last checkpoint, and updated since.
 
         Every update starts from that checkpoint, so resuming replays no long chain.
@@ -64,10 +53,10 @@ class Models:
         if isinstance(self.estimator, Pipeline):
             for column in table.values[done][:, table.space.is_categorical].T:
                 count = max(count, np.unique(column, return_index=True)[1].max() + 1)
-        model = self._fitted("working", table, done[:count], as_rows)
+        model = self._fitted("working", table, done[:count], to_rows)
 
         def grown(model: Any, runs: Array, n_steps: int) -> Any:
-            X, extras = as_rows(table.values[runs]), self._extras(table, runs)
+            X, extras = to_rows(table.values[runs]), self._extras(table, runs)
             return _updated(model, X, table.y[runs], n_steps, extras)
 
         warm = done[: len(done) - (len(done) - count) % math.ceil(count * _WARM_SHARE)]
@@ -76,19 +65,19 @@ class Models:
         return model if len(warm) == len(done) else grown(model, done, 0)
 
     def report(
-        self, strategy: Strategy, table: RunTable, as_rows: Callable[[Array], Rows]
+        self, strategy: Strategy, table: RunTable, to_rows: Callable[[Array], Rows]
     ) -> dict[str, float]:
         """Return what the strategy reports of the model after ``table``."""
         done = np.flatnonzero(table.done)
         if (key := _fingerprint(table, done)) not in self._reports:
-            self._reports[key] = strategy.report(self._fitted("report", table, done, as_rows))
+            self._reports[key] = strategy.report(self._fitted("report", table, done, to_rows))
         return self._reports[key]
 
     def _fitted(
-        self, kind: str, table: RunTable, runs: Array, as_rows: Callable[[Array], Rows]
+        self, kind: str, table: RunTable, runs: Array, to_rows: Callable[[Array], Rows]
     ) -> Any:
         def fit() -> Any:
-            X, extras = as_rows(table.values[runs]), self._extras(table, runs)
+            X, extras = to_rows(table.values[runs]), self._extras(table, runs)
             with warnings.catch_warnings():
                 if kind != "final":  # an early fit that has not settled still points the way
                     warnings.simplefilter("ignore", ConvergenceWarning)

@@ -6,14 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from skdoe.acquisition.base import Context, Score, Strategy
-from skdoe.acquisition.domains import SAME_RUN, Domain, Objective, Pool, Spent, distances
+from skdoe.acquisition.domains import SAME_RUN, Domain, LogScore, Pool, Spent, distances
 from skdoe.acquisition.selector import Selector
 from skdoe.active.failures import avoiding_failures
-from skdoe.active.models import Models, seeded
+from skdoe.active.models import Models
 from skdoe.active.rows import RowMaker
 from skdoe.active.runs import UNASKED, RunTable
 from skdoe.posterior.adapters import has_posterior, posterior_of, unwrap
 from skdoe.posterior.base import Posterior
+from skdoe.utils.random import seeded
 from skdoe.utils.rows import stack
 from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Array
@@ -39,7 +40,7 @@ class Planner:
     n_initial: int
     domain: Domain
     models: Models
-    as_rows: RowMaker
+    to_rows: RowMaker
     seed: int
     n_jobs: int | None
     #: Whether twins in a pool have labels of their own.
@@ -65,7 +66,7 @@ class Planner:
         selector = self._selector(table)
         return selector.best_log_score() if selector.strategy is self.strategy else np.inf
 
-    def log_score(self, table: RunTable) -> Objective | None:
+    def log_score(self, table: RunTable) -> LogScore | None:
         """Return what the next run after ``table`` maximises, if a model decides it."""
         if len(table) < self.n_initial or not self.strategy.uses_model:
             return None
@@ -111,13 +112,13 @@ class Planner:
             (np.ptp(table.values[table.done], axis=0) > 0)[np.ptp(reference, axis=0) > 0].all()
         )
         strategy = self.strategy if is_ready or not self.strategy.uses_model else _FillGaps()
-        log_weight: Objective | None = None
+        log_weight: LogScore | None = None
         if self.strategy.uses_model and table.failed.any() and table.done.any():
             log_weight, reference = avoiding_failures(table, reference)
         if (towards_levels := self._towards_unseen_levels(table, reference)) is not None:
             strategy, log_weight = _FillGaps(), towards_levels
         if strategy.uses_model:
-            model = self.models.working(table, self.as_rows)
+            model = self.models.working(table, self.to_rows)
             posterior = posterior_of(model) if has_posterior(model) else None
         done, pending, failed = (
             table.values[rows] for rows in (table.done, table.pending, table.failed)
@@ -125,17 +126,17 @@ class Planner:
         context = Context(
             estimator=model,
             posterior=posterior,
-            X=self.as_rows(done),
+            X=self.to_rows(done),
             y=table.y[table.done],
-            pending=self.as_rows(pending),
-            reference=self.as_rows(reference),
+            pending=self.to_rows(pending),
+            reference=self.to_rows(reference),
             space=table.space,
             rng=rng,
             n_jobs=self.n_jobs,
         )
         repeats = self._repeats(table, posterior)
         return Selector(
-            strategy, self.domain, context, self.as_rows, done, pending, failed, repeats, log_weight
+            strategy, self.domain, context, self.to_rows, done, pending, failed, repeats, log_weight
         )
 
     def _repeats(self, table: RunTable, posterior: Posterior | None) -> str:
@@ -153,7 +154,7 @@ class Planner:
             return "freely"
         return "at_last" if self.is_labelled else "never"
 
-    def _towards_unseen_levels(self, table: RunTable, reference: Array) -> Objective | None:
+    def _towards_unseen_levels(self, table: RunTable, reference: Array) -> LogScore | None:
         """If a Pipeline refuses levels that it has not met, return a weight that favours them."""
         columns = np.flatnonzero(table.space.is_categorical)
         if len(columns) == 0 or not unwrap(self.models.estimator)[0] or not self._can_fit(table):
@@ -166,9 +167,9 @@ class Planner:
         strangers = sample[n_unseen(sample, table.done) > 0]
         if len(strangers) == 0:
             return None
-        model = self.models.working(table, self.as_rows)
+        model = self.models.working(table, self.to_rows)
         try:
-            model.predict(self.as_rows(strangers[:1000]))
+            model.predict(self.to_rows(strangers[:1000]))
         except ValueError:
             return lambda values: 100.0 * n_unseen(values, ~table.failed)
         return None

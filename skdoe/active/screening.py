@@ -10,14 +10,13 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skdoe.active.models import seeded
 from skdoe.sensitivity.checks import output_scale
 from skdoe.sensitivity.sobol import sobol_indices
 from skdoe.space import SpaceLike
-from skdoe.surrogates.kriging import KrigingRegressor
+from skdoe.surrogates.kriging.regressor import KrigingRegressor
 from skdoe.utils.checks import check_count, check_positive
 from skdoe.utils.encoding import encode_training_data
-from skdoe.utils.random import as_generator, draw_seed
+from skdoe.utils.random import as_generator, draw_seed, seeded
 from skdoe.utils.typing import Array, Rows, Seed
 
 

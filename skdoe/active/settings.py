@@ -11,17 +11,17 @@ from skdoe.acquisition.base import Strategy
 from skdoe.acquisition.improvement import ExpectedImprovement
 from skdoe.acquisition.registry import resolve_strategy
 from skdoe.active.campaign import Campaign, Responder
-from skdoe.active.journal import Journal
-from skdoe.active.models import Models, seeded
+from skdoe.active.journal.merge import Journal
+from skdoe.active.models import Models
 from skdoe.active.planner import Planner
 from skdoe.active.stopping import stop_reason
 from skdoe.posterior.adapters import unwrap
 from skdoe.sampling.maximin import MaximinSampler
 from skdoe.space import Space, SpaceLike, as_space
-from skdoe.surrogates.kriging import KrigingRegressor
+from skdoe.surrogates.kriging.regressor import KrigingRegressor
 from skdoe.utils.checks import check_count, check_positive
 from skdoe.utils.progress import progress_bar
-from skdoe.utils.random import as_generator, draw_seed
+from skdoe.utils.random import as_generator, draw_seed, seeded
 from skdoe.utils.typing import Rows, Seed
 
 

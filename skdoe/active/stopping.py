@@ -30,12 +30,12 @@ def stop_reason(
 
 def _q2(planner: Planner, table: RunTable) -> float:
     """Return the share of the variance that leave-one-out predictions explain."""
-    y, model = table.y[table.done], planner.models.working(table, planner.as_rows)
+    y, model = table.y[table.done], planner.models.working(table, planner.to_rows)
     if np.ptp(y) == 0:  # a plateau says nothing about the rest of the space
         return 0.0
     if hasattr(final := unwrap(model)[1], "loo"):
         return float(r2_score(y, final.loo()[0]))
-    X = planner.as_rows(table.values[table.done])
+    X = planner.to_rows(table.values[table.done])
     return float(
         r2_score(y, cross_val_predict(model, X, y, cv=LeaveOneOut(), n_jobs=planner.n_jobs))
     )

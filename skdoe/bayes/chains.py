@@ -11,8 +11,8 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from skdoe.bayes import diagnostics
-from skdoe.bayes.importance import MAX_CALLS, Estimate, tempered_importance
-from skdoe.bayes.mixture import fit_mixture
+from skdoe.bayes.importance import MAX_CALLS, WeightedDraws, tempered_importance
+from skdoe.bayes.mixture_fit import fit_mixture
 from skdoe.bayes.priors import Priors
 from skdoe.bayes.proposals import as_proposals
 from skdoe.bayes.target import Target
@@ -88,7 +88,9 @@ class Schedule:
         return cls(as_proposals(proposal), *counts, check_count("n_warmup", n_warmup, 0))
 
 
-def walk_from(target: Target, estimate: Estimate, n_chains: int, rng: np.random.Generator) -> Walk:
+def walk_from(
+    target: Target, estimate: WeightedDraws, n_chains: int, rng: np.random.Generator
+) -> Walk:
     """Return chains that start in the posterior, with proposals that are fitted to it."""
     rows = resample(estimate.shares, n_chains, rng)
     walk = Walk(target, estimate.z[rows], estimate.log_like[rows], rng, target.n_held)

@@ -6,15 +6,16 @@ import numpy as np
 from scipy.optimize import minimize
 
 from skdoe.bayes.chains import Schedule, run_chains, walk_from
-from skdoe.bayes.importance import Estimate, log_weights, weigh
-from skdoe.bayes.mixture import fit_mixture, normalise
+from skdoe.bayes.importance import WeightedDraws, log_weights, weigh
+from skdoe.bayes.mixture import normalise
+from skdoe.bayes.mixture_fit import fit_mixture
 from skdoe.bayes.target import Target
 from skdoe.bayes.tempering import temper
 from skdoe.bayes.walk import Walk
 from skdoe.utils.typing import Array
 
 
-def laplace(target: Target, schedule: Schedule, rng: np.random.Generator) -> Estimate:
+def laplace(target: Target, schedule: Schedule, rng: np.random.Generator) -> WeightedDraws:
     """Z ≈ likelihood × prior × (2π)^(p/2) / √det H, at the highest mode of the scores.
 
     Its error is that of the approximation: the gap to a short importance estimate.
@@ -46,7 +47,7 @@ def laplace(target: Target, schedule: Schedule, rng: np.random.Generator) -> Est
     return replace(check, log_evidence=value, error=error)
 
 
-def chib_jeliazkov(target: Target, schedule: Schedule, rng: np.random.Generator) -> Estimate:
+def chib_jeliazkov(target: Target, schedule: Schedule, rng: np.random.Generator) -> WeightedDraws:
     """Z = likelihood × prior / posterior at one point z*, whose density comes from reversibility.
 
     posterior(z*) = q(z*) E_posterior[α(z → z*)] / E_q[α(z* → z)], for the acceptance
@@ -60,7 +61,7 @@ def chib_jeliazkov(target: Target, schedule: Schedule, rng: np.random.Generator)
     return replace(draws, log_evidence=float(value), error=float(error))
 
 
-def harmonic_mean(target: Target, schedule: Schedule, rng: np.random.Generator) -> Estimate:
+def harmonic_mean(target: Target, schedule: Schedule, rng: np.random.Generator) -> WeightedDraws:
     """1 / Z = E_posterior[φ / (likelihood × prior)], after Gelfand and Dey (1994).
 
     φ is a fitted mixture, cut to where the ratio is bounded, so the variance is finite.
@@ -74,18 +75,22 @@ def harmonic_mean(target: Target, schedule: Schedule, rng: np.random.Generator) 
     )
 
 
-def plain_harmonic_mean(target: Target, schedule: Schedule, rng: np.random.Generator) -> Estimate:
+def plain_harmonic_mean(
+    target: Target, schedule: Schedule, rng: np.random.Generator
+) -> WeightedDraws:
     """1 / Z = E_posterior[1 / likelihood]. Its variance, and so its error, is usually infinite."""
     draws = _draws(target, schedule, _tempered(target, rng), rng)
     return replace(draws, log_evidence=-_log_mean(-draws.log_like[:, None])[0], error=np.inf)
 
 
-def _tempered(target: Target, rng: np.random.Generator) -> Estimate:
+def _tempered(target: Target, rng: np.random.Generator) -> WeightedDraws:
     run = temper(target, 2 * target.n_particles, rng)
-    return Estimate(run.log_evidence, np.inf, run.z, run.log_like, _equal(len(run.z)))
+    return WeightedDraws(run.log_evidence, np.inf, run.z, run.log_like, _equal(len(run.z)))
 
 
-def _draws(target: Target, schedule: Schedule, run: Estimate, rng: np.random.Generator) -> Estimate:
+def _draws(
+    target: Target, schedule: Schedule, run: WeightedDraws, rng: np.random.Generator
+) -> WeightedDraws:
     if schedule.n_chains < 8:
         raise ValueError("This method takes its error from the chains; set n_chains to 8 or more.")
     _, z, log_like = run_chains(walk_from(target, run, schedule.n_chains, rng), schedule)
@@ -95,7 +100,7 @@ def _draws(target: Target, schedule: Schedule, run: Estimate, rng: np.random.Gen
 
 def _draws_and_weights(
     target: Target, schedule: Schedule, rng: np.random.Generator
-) -> tuple[Estimate, Array, Array]:
+) -> tuple[WeightedDraws, Array, Array]:
     """Return draws, and the log weights against a mixture of them (chain, draw) and of its own."""
     run = _tempered(target, rng)
     mixture = fit_mixture(run.z)  # not on the draws, whose density it would overstate

@@ -9,7 +9,7 @@ import pandas as pd
 
 from skdoe.bayes import estimators
 from skdoe.bayes.chains import Schedule, summarise
-from skdoe.bayes.importance import MAX_CALLS, Estimate, tempered_importance
+from skdoe.bayes.importance import MAX_CALLS, WeightedDraws, tempered_importance
 from skdoe.bayes.priors import Priors
 from skdoe.bayes.target import Target
 from skdoe.bayes.tempering import resample
@@ -122,7 +122,7 @@ def estimate_by(
     tol: float,
     max_calls: int,
     rng: np.random.Generator,
-) -> Estimate:
+) -> WeightedDraws:
     """Check the options, and run the estimator that ``method`` names."""
     check_choice("method", method, ["auto", *_CLASSICAL])
     tol, max_calls = check_positive("tol", tol), check_count("max_calls", max_calls)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skdoe.bayes.mixture import Mixture, effective_size, fit_mixture, normalise
+from skdoe.bayes.mixture import Mixture, effective_size, normalise
+from skdoe.bayes.mixture_fit import fit_mixture
 from skdoe.bayes.target import Target
 from skdoe.bayes.tempering import Population, rejuvenate, resample, temper
 from skdoe.bayes.walk import Walk
@@ -21,7 +22,7 @@ _BARELY_FOUND = "some modes were barely found, so others may have been missed"
 
 
 @dataclass(frozen=True)
-class Estimate:
+class WeightedDraws:
     """ln Z and its standard error, with posterior points and their shares of the mass."""
 
     log_evidence: float
@@ -41,8 +42,8 @@ def weigh(
     proposal: Mixture,
     n: int,
     rng: np.random.Generator,
-    earlier: Estimate | None = None,
-) -> Estimate:
+    earlier: WeightedDraws | None = None,
+) -> WeightedDraws:
     """Return the importance estimate from ``n`` draws, and any ``earlier`` ones of ``proposal``.
 
     The error is that of independent draws, which the Sobol' points match or beat.
@@ -56,12 +57,12 @@ def weigh(
         shares = np.concatenate([old * earlier.shares, new * shares])
         z, log_like = np.vstack([earlier.z, z]), np.concatenate([earlier.log_like, log_like])
     error = np.sqrt(max(shares @ shares - 1 / len(z), 0))
-    return Estimate(float(log_sum - np.log(len(z))), float(error), z, log_like, shares)
+    return WeightedDraws(float(log_sum - np.log(len(z))), float(error), z, log_like, shares)
 
 
 def tempered_importance(
     target: Target, tol: float, max_calls: int, rng: np.random.Generator
-) -> Estimate:
+) -> WeightedDraws:
     """Add ever larger runs, until their findings repeat and the importance weights are even."""
     runs: list[Population] = []
     finds: list[tuple[Array, Array]] = []
@@ -96,7 +97,7 @@ def _adapt(
     runs: list[Population],
     finds: list[tuple[Array, Array]],
     rng: np.random.Generator,
-) -> tuple[Mixture, Estimate]:
+) -> tuple[Mixture, WeightedDraws]:
     """Return a proposal that covers all points found so far, and a trial of it."""
     pooled = fit_mixture(np.vstack([run.z for run in runs]))
     path, d = runs[-1].path, target.n_dims
@@ -128,7 +129,7 @@ def _adapt(
 
 def _finish(
     target: Target, proposal: Mixture, tol: float, max_calls: int, rng: np.random.Generator
-) -> Estimate:
+) -> WeightedDraws:
     """Double the draws until the error is ``tol``, or they have cost more than the search did."""
     room = min(max_calls - target.n_calls, max(target.n_calls, 2**18 * (0.01 / tol) ** 2))
     estimate = weigh(target, proposal, _BATCH, rng)
@@ -139,7 +140,7 @@ def _finish(
 
 
 def _is_missed(
-    target: Target, proposal: Mixture, estimate: Estimate, z: Array, log_like: Array
+    target: Target, proposal: Mixture, estimate: WeightedDraws, z: Array, log_like: Array
 ) -> Array:
     """Return which points lie where the draws of ``estimate`` were too sparse to reach."""
     log_sum = estimate.log_evidence + np.log(len(estimate.z))
@@ -147,7 +148,7 @@ def _is_missed(
 
 
 def _review(
-    target: Target, runs: list[Population], proposal: Mixture, estimate: Estimate
+    target: Target, runs: list[Population], proposal: Mixture, estimate: WeightedDraws
 ) -> tuple[str | None, float]:
     """Return any reason not to trust ``estimate``, and the share of the mass that it may lack."""
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from skdoe.parametric.derivatives import ModelFunction
+from skdoe.parametric.function import ModelFunction
 from skdoe.posterior.base import Belief, Posterior
 from skdoe.utils.encoding import InputEncoder
 from skdoe.utils.typing import Array, Rows

@@ -9,7 +9,8 @@ import numpy as np
 
 from skdoe.bayes.priors import LAST_SCORE, Priors, normal_log_density
 from skdoe.bayes.symmetry import exchangeable_blocks
-from skdoe.parametric.derivatives import Differences, SetFunction
+from skdoe.parametric.derivatives import Differences
+from skdoe.parametric.function import SetFunction
 from skdoe.utils.checks import check_count, require_memory
 from skdoe.utils.rows import map_blocks
 from skdoe.utils.typing import Array

@@ -7,14 +7,8 @@ from scipy.optimize import brentq
 from scipy.special import ndtri
 
 from skdoe.bayes.jumps import MixtureProposal, ModeWalk, Scout
-from skdoe.bayes.mixture import (
-    Mixture,
-    effective_size,
-    fit_mixture,
-    least_size,
-    normalise,
-    sobol_points,
-)
+from skdoe.bayes.mixture import Mixture, effective_size, normalise, sobol_points
+from skdoe.bayes.mixture_fit import fit_mixture, least_size
 from skdoe.bayes.peaks import climb, excess, surprise_at, sweep
 from skdoe.bayes.target import Target
 from skdoe.bayes.walk import Walk

@@ -6,7 +6,8 @@ from typing import ClassVar
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skdoe.bayes.mixture import Mixture, moments
+from skdoe.bayes.mixture import Mixture
+from skdoe.bayes.mixture_fit import moments
 from skdoe.bayes.priors import normal_log_density
 from skdoe.bayes.target import Target
 from skdoe.utils.typing import Array

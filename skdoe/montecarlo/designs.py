@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from skdoe.active.models import seeded
 from skdoe.montecarlo.tasks import run_tasks
 from skdoe.parametric.base import ParametricRegressor
 from skdoe.posterior.adapters import unwrap
 from skdoe.utils.checks import check_count, check_takes_rows, require_memory
-from skdoe.utils.random import as_generator, draw_seed
+from skdoe.utils.random import as_generator, draw_seed, seeded
 from skdoe.utils.rows import as_rows, with_plain_numbers
 from skdoe.utils.typing import Array, Rows, Seed
 

@@ -18,7 +18,7 @@ from skdoe.active.learner import ActiveLearner
 from skdoe.montecarlo.tasks import run_tasks
 from skdoe.sampling.sequences import SobolSampler
 from skdoe.space import Space, as_space
-from skdoe.surrogates.kriging import KrigingRegressor
+from skdoe.surrogates.kriging.regressor import KrigingRegressor
 from skdoe.utils.checks import check_count, check_positive
 from skdoe.utils.random import as_generator, draw_seed
 from skdoe.utils.rows import as_rows, take

@@ -28,7 +28,7 @@ from skdoe.utils.rows import take
 from skdoe.utils.typing import Array, Rows
 
 
-class Problem:
+class DesignProblem:
     """A model and a goal on a space, or on ``pool``, given the ``existing`` rows.
 
     Attributes

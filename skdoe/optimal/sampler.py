@@ -3,21 +3,22 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
+from skdoe.optimal.certificate import Certificate
 from skdoe.optimal.exchange import search_pool
 from skdoe.optimal.goal import Goal
 from skdoe.optimal.information import Information
 from skdoe.optimal.models import is_parametric
 from skdoe.optimal.objective import Objective
-from skdoe.optimal.problem import Problem
+from skdoe.optimal.problem import DesignProblem
 from skdoe.optimal.refine import Refiner
-from skdoe.optimal.weights import read_region, solve_weights
+from skdoe.optimal.weights import read_region
 from skdoe.sampling.base import Sampler
-from skdoe.sampling.pools import farthest_points
+from skdoe.sampling.farthest import farthest_points
 from skdoe.space import Space, SpaceLike
 from skdoe.utils.checks import check_positive
 from skdoe.utils.random import as_generator
@@ -25,7 +26,6 @@ from skdoe.utils.rows import take
 from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Array, Rows, Seed
 
-_BOUND_TOLERANCE = 1e-4
 _MAX_RUNS = 5000
 _MAX_KRIGING_RUNS = 500
 
@@ -158,7 +158,7 @@ class OptimalSampler(Sampler):
         worker._existing = existing
         result = method(worker, *arguments, existing=existing)
         if hasattr(worker, "_certificate"):
-            self._certificate: _Certificate = worker._certificate
+            self._certificate: Certificate = worker._certificate
         return result
 
     def _default_size(self, space: Space, n_rows: int | None, existing: Array) -> int | None:
@@ -180,7 +180,7 @@ class OptimalSampler(Sampler):
         n: int,
         existing: Rows | None,
         rng: np.random.Generator,
-    ) -> Problem:
+    ) -> DesignProblem:
         if n > (limit := _MAX_RUNS if is_parametric(self.model) else _MAX_KRIGING_RUNS):
             raise ValueError(
                 f"An exact design for this model has at most {limit:,} runs; got {n:,}. Use "
@@ -188,7 +188,7 @@ class OptimalSampler(Sampler):
             )
         if existing is not None and len(existing):
             existing = space.decode(space.encode(existing))
-        problem = Problem(
+        problem = DesignProblem(
             self.model, self._goal(), space, rng, pool=pool, existing=existing, n_runs=n
         )
         if n < problem.n_missing:
@@ -218,7 +218,7 @@ class OptimalSampler(Sampler):
 
     def _solve(
         self,
-        problem: Problem,
+        problem: DesignProblem,
         search: Callable[[Objective], Array],
         rows_of: Callable[[Array], Rows],
     ) -> Array:
@@ -227,7 +227,7 @@ class OptimalSampler(Sampler):
         for guard in (0.05, 0.3):
             if isinstance(objective, Information) and problem.leaves_model_open(rows_of(found)):
                 found = search(replace(objective, guard=guard))
-        self._certificate = _Certificate(problem, rows_of(found))
+        self._certificate = Certificate(problem, rows_of(found))
         return found
 
     def _choose(
@@ -258,31 +258,3 @@ class OptimalSampler(Sampler):
 
             found = self._solve(problem, search, partial(take, rows))
         return np.sort(listed[found])
-
-
-class _Certificate:
-    """Compares an exact design with a bound on all approximate ones."""
-
-    def __init__(self, problem: Problem, design: Rows) -> None:
-        objective = problem.objective
-        is_bounded = isinstance(objective, Information) and objective.kind != "error"
-        self.problem, self.design = problem if is_bounded else None, design
-
-    @cached_property
-    def bound(self) -> float:
-        if self.problem is None:
-            return np.nan
-        problem, n = copy.copy(self.problem), len(self.design)
-        objective = problem.objective
-        assert isinstance(objective, Information)
-        with blas_threads_for(1):
-            if objective.kind != "maximum":
-                least_loss = solve_weights(problem, n, _BOUND_TOLERANCE)[2]
-            elif problem.existing is None:  # the variances at the runs sum to p
-                least_loss = np.log(objective.base.shape[1] / n)
-            else:  # a maximum is no less than a mean
-                assert objective.targets is not None
-                targets = objective.targets / np.sqrt(objective.targets.shape[2])
-                problem.objective = replace(objective, kind="trace", targets=targets)
-                least_loss = solve_weights(problem, n, _BOUND_TOLERANCE)[2]
-            return min(float(np.exp(least_loss - objective.loss(self.design))), 1.0)

@@ -13,7 +13,7 @@ from skdoe.optimal.candidates import to_boundary
 from skdoe.optimal.goal import Goal
 from skdoe.optimal.information import Information, InformationPool
 from skdoe.optimal.models import is_parametric
-from skdoe.optimal.problem import Problem
+from skdoe.optimal.problem import DesignProblem
 from skdoe.optimal.simplex import Weighting, best_weights, tidied, weigh
 from skdoe.sampling.pools import within
 from skdoe.space import Space, SpaceLike, as_space
@@ -98,7 +98,7 @@ def optimal_weights(
         )
     space, pool = read_region(space, candidates)
     with blas_threads_for(1):
-        problem = Problem(model, goal, space, np.random.default_rng(0), pool=pool)
+        problem = DesignProblem(model, goal, space, np.random.default_rng(0), pool=pool)
         rows, found, least_loss = solve_weights(problem, 1, tol)
     points = take(rows, found.rows)
     order = np.lexsort(space.to_unit(points).round(8).T[::-1])
@@ -131,7 +131,7 @@ def read_region(space: SpaceLike | None, candidates: Rows | None) -> tuple[Space
     return box, box.decode(values)
 
 
-def solve_weights(problem: Problem, n_runs: int, tol: float) -> tuple[Rows, Weighting, float]:
+def solve_weights(problem: DesignProblem, n_runs: int, tol: float) -> tuple[Rows, Weighting, float]:
     """Return rows, the best weighting of ``n_runs`` new runs on them, and a bound on the loss."""
     objective, space, rng = problem.objective, problem.space, np.random.default_rng(0)
     assert isinstance(objective, Information)
@@ -148,7 +148,7 @@ def solve_weights(problem: Problem, n_runs: int, tol: float) -> tuple[Rows, Weig
 
 
 def _solve_on_space(
-    problem: Problem, grid: InformationPool, start: Array, n_runs: int, tol: float
+    problem: DesignProblem, grid: InformationPool, start: Array, n_runs: int, tol: float
 ) -> tuple[Rows, Weighting, float]:
     """Let the peaks of the sensitivity join the candidates, until none is too high."""
     space, objective, rng = problem.space, grid.objective, np.random.default_rng(0)
@@ -208,7 +208,9 @@ def _promising(U: Array, found: Weighting, rng: np.random.Generator) -> Array:
     return U[np.append(order[:4], rng.choice(order[: max(len(U) // 4, 1)], 12))]
 
 
-def _peaks(problem: Problem, found: Weighting, starts: Array, rng: np.random.Generator) -> Array:
+def _peaks(
+    problem: DesignProblem, found: Weighting, starts: Array, rng: np.random.Generator
+) -> Array:
     space, design = problem.space, found.design
 
     def score(U: Array) -> Array:

@@ -1,6 +1,5 @@
 """What every least-squares model can say once it is linearised at its estimate."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy import stats
 from sklearn.utils.validation import check_is_fitted
 
 from skdoe.optimal.linearization import Linearization, Spectrum
+from skdoe.parametric.ellipsoid import Ellipsoid
 from skdoe.parametric.noise import Whitener
 from skdoe.posterior.linear import LinearPosterior
 from skdoe.posterior.predictor import PosteriorRegressor
@@ -17,30 +17,6 @@ from skdoe.utils.checks import check_level
 from skdoe.utils.encoding import response_scale
 from skdoe.utils.rows import map_blocks
 from skdoe.utils.typing import Array, Rows
-
-
-@dataclass(frozen=True)
-class Ellipsoid:
-    """The parameters θ with ``(θ - center)' covariance⁻¹ (θ - center) <= radius²``."""
-
-    names: list[str]
-    center: Array
-    covariance: Array
-    radius: float
-
-    def contains(self, params: Any) -> Array:
-        """Return which parameter sets, of shape (..., p), lie inside."""
-        offsets = np.asarray(params, dtype=np.float64) - self.center
-        whitened = offsets @ np.linalg.inv(np.linalg.cholesky(self.covariance)).T
-        return (whitened**2).sum(axis=-1) <= self.radius**2
-
-    def outline(self, first: int | str = 0, second: int | str = 1, n_points: int = 200) -> Array:
-        """Return the rim of its shadow on two parameters, of shape (n_points, 2)."""
-        pair = [self.names.index(j) if isinstance(j, str) else j for j in (first, second)]
-        angles = np.linspace(0, 2 * np.pi, n_points)
-        circle = self.radius * np.column_stack([np.cos(angles), np.sin(angles)])
-        factor = np.linalg.cholesky(self.covariance[np.ix_(pair, pair)])
-        return self.center[pair] + circle @ factor.T
 
 
 class ParametricRegressor(PosteriorRegressor):

@@ -8,14 +8,15 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from skdoe.optimal.linearization import Spectrum
-from skdoe.parametric.derivatives import Differences, Limits, SetFunction, nearby_sets
+from skdoe.parametric.derivatives import Differences
+from skdoe.parametric.function import Limits, SetFunction, nearby_sets
 from skdoe.utils.typing import Array
 
 _EPS = float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True)
-class Problem:
+class LeastSquares:
     """Minimise ``|target - function(theta)|²`` within ``limits``.
 
     ``jacobian`` maps one set (p,) to derivatives (n, p); by default they are numerical.
@@ -42,7 +43,9 @@ class Problem:
 class Iterate:
     """A problem at ``theta``, with derivatives whose steps suit that point."""
 
-    def __init__(self, problem: Problem, theta: Array, steps: Differences | None = None) -> None:
+    def __init__(
+        self, problem: LeastSquares, theta: Array, steps: Differences | None = None
+    ) -> None:
         self.problem, self.theta = problem, theta
         self.residuals = problem.residuals(theta)
         self.norm = float(np.hypot.reduce(self.residuals, initial=0))
@@ -82,7 +85,7 @@ class Iterate:
         return self.newton[1] <= offset * self.norm + floor
 
 
-def solve(problem: Problem, start: Array) -> tuple[Iterate, bool]:
+def solve(problem: LeastSquares, start: Array) -> tuple[Iterate, bool]:
     """Return the least-squares estimate, and whether the search for it converged."""
     with np.errstate(all="ignore"):
         first = Iterate(problem, start)

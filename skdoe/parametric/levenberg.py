@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skdoe.parametric.derivatives import Limits, unbounded
+from skdoe.parametric.function import Limits, unbounded
 from skdoe.utils.jit import compiled
 from skdoe.utils.typing import Array
 

@@ -10,14 +10,15 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from skdoe.optimal.linearization import Linearization, Spectrum
+from skdoe.optimal.linearization import Linearization
 from skdoe.parametric.base import ParametricRegressor
-from skdoe.parametric.derivatives import Differences, Limits, ModelFunction, nearby_sets
-from skdoe.parametric.least_squares import Problem, solve
+from skdoe.parametric.curve import Curve, CurveAtRuns
+from skdoe.parametric.derivatives import Differences
+from skdoe.parametric.least_squares import LeastSquares, solve
 from skdoe.parametric.levenberg import fit_many
 from skdoe.parametric.noise import Whitener
 from skdoe.parametric.ode import ODEModel
-from skdoe.parametric.parameters import read_bounds, read_params
+from skdoe.parametric.parameters import read_params
 from skdoe.parametric.regions import box_bias, profile_limit, split_residuals
 from skdoe.posterior.linear import LinearPosterior
 from skdoe.space.space import SpaceLike
@@ -102,17 +103,17 @@ class NonlinearRegressor(ParametricRegressor):
         encoder, _, y = encode_training_data(self, X, y)
         values = encoder.values(X).copy()
         whitener = Whitener(len(y), self.noise, sample_weight, y_var)
-        curve = _Curve(self, encoder, values)
+        curve = Curve(self, encoder, values)
         if n_undefined := np.count_nonzero(~np.isfinite(curve.function(values, curve.start))):
             raise ValueError(
                 f"func gives NaN or infinity on {n_undefined} of {len(y)} rows at the start "
                 "values; change params."
             )
-        runs = _Runs(curve, values, whitener)
+        runs = CurveAtRuns(curve, values, whitener)
         jacobian = None if self.jac is None else runs.jacobian
         with blas_threads_for(len(curve.start)):
             best, self.converged_ = solve(
-                Problem(runs.responses, whitener(y), curve.limits, jacobian), curve.start
+                LeastSquares(runs.responses, whitener(y), curve.limits, jacobian), curve.start
             )
         self._curve, self._runs, self._best = curve, runs, best
         local = curve.near(best.theta, best.differences)
@@ -137,7 +138,7 @@ class NonlinearRegressor(ParametricRegressor):
             curve, theta = self._curve, self.params_
         else:
             encoder = InputEncoder(X, type(self).__name__)
-            curve = _Curve(self, encoder, encoder.values(X)[:50])
+            curve = Curve(self, encoder, encoder.values(X)[:50])
             theta = curve.start
         theta = theta if params is None else np.asarray(params, dtype=np.float64)
         values = curve.encoder.values(X)
@@ -231,78 +232,3 @@ class NonlinearRegressor(ParametricRegressor):
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True  # the score is that of the user's function
         return tags
-
-
-class _Curve:
-    """The user's function, with its arguments checked."""
-
-    def __init__(self, model: NonlinearRegressor, encoder: InputEncoder, values: Array) -> None:
-        func, self.names, self.start = read_params(model.func, model.params)
-        self.limits: Limits = read_bounds(model.bounds, self.names, self.start)
-        self.function = ModelFunction(func, values, self.start, self.limits)
-        self.encoder, self.jac = encoder, model.jac
-
-    def near(self, theta: Array, differences: Differences) -> Linearization:
-        jacobian = partial(self._jacobian, theta, differences)
-        errors = differences.errors * (self.jac is None)
-        return Linearization(
-            self.names, jacobian, partial(self._predict, theta), theta, None, errors
-        )
-
-    def _predict(self, theta: Array, X: Rows) -> Array:
-        return self.function(self.encoder.values(X), theta)
-
-    def _jacobian(self, theta: Array, differences: Differences, X: Rows) -> Array:
-        def slopes(values: Array) -> Array:
-            return differences(partial(self.function, values), theta[None])[1][:, 0].T
-
-        values = self.encoder.values(X)
-        if self.jac is not None:
-            return self.exact_jacobian(values, theta)
-        return map_blocks(slopes, values, 4 * len(theta))
-
-    def exact_jacobian(self, values: Array, theta: Array) -> Array:
-        assert self.jac is not None
-        slopes = np.asarray(self.jac(values, *theta), dtype=np.float64)
-        if slopes.shape != (shape := (len(values), len(theta))):
-            raise ValueError(f"jac must return shape {shape}; got {slopes.shape}.")
-        return slopes
-
-    def spectrum_around(self, values: Array) -> Spectrum:
-        """Return the spectrum on many settings around ``values``, at ordinary parameters.
-
-        What is null there is a fault of the function, and not of the runs.
-        """
-        rng = np.random.default_rng(0)
-        probes = rng.choice(values, 20 * len(self.start))
-        shifts = 10 ** rng.uniform(-2, 2, probes.shape) * (rng.random(probes.shape) < 0.7)
-        probes = np.where(shifts > 0, np.where(probes, probes, 1) * shifts, probes)
-        for j, levels in self.encoder.levels.items():
-            probes[:, j] = rng.integers(len(levels), size=len(probes))
-        theta = nearby_sets(self.start, 2, self.limits)[1]
-        try:
-            self.function(probes, theta)
-        except Exception:  # the function refuses settings that nobody asked for
-            probes = np.clip(probes, values.min(axis=0), values.max(axis=0))
-        probes = np.vstack([values[:1000], probes])
-        function = partial(self.function, probes)
-        differences = Differences(function, theta, self.limits)
-        slopes = differences(function, theta[None])[1][:, 0].T
-        slopes = slopes[np.isfinite(slopes).all(axis=1)]
-        # Far probes must not drown the others.
-        sizes = np.abs(slopes * differences.sizes).max(axis=1, keepdims=True)
-        typical = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
-        return Spectrum(slopes / np.maximum(sizes / typical, 1), differences.errors)
-
-
-class _Runs:
-    """The whitened model at the training rows."""
-
-    def __init__(self, curve: _Curve, values: Array, whitener: Whitener) -> None:
-        self.curve, self.values, self.whitener = curve, values, whitener
-
-    def responses(self, sets: Array) -> Array:
-        return self.whitener(self.curve.function(self.values, sets))
-
-    def jacobian(self, theta: Array) -> Array:
-        return self.whitener(self.curve.exact_jacobian(self.values, theta).T).T

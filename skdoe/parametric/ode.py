@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.integrate import ODEintWarning, odeint
 
-from skdoe.parametric.derivatives import gives_same, nearby_sets
+from skdoe.parametric.function import gives_same, nearby_sets
 from skdoe.parametric.parameters import argument_names
 from skdoe.utils.checks import check_positive
 from skdoe.utils.typing import Array

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import Bounds
 
-from skdoe.parametric.derivatives import Limits, unbounded
+from skdoe.parametric.function import Limits, unbounded
 from skdoe.utils.typing import Array
 
 

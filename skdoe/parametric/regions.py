@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import brentq
 
-from skdoe.parametric.least_squares import Iterate, Problem, solve
+from skdoe.parametric.least_squares import Iterate, LeastSquares, solve
 from skdoe.utils.typing import Array
 
 
@@ -39,14 +39,14 @@ def profile_limit(best: Iterate, j: int, first_step: float, threshold: float) ->
     return bound
 
 
-def _fit_others(problem: Problem, start: Array, j: int, value: float) -> tuple[Array, float]:
+def _fit_others(problem: LeastSquares, start: Array, j: int, value: float) -> tuple[Array, float]:
     others = np.delete(start, j)
 
     def function(sets: Array) -> Array:
         return problem.function(np.insert(sets, j, value, axis=1))
 
     low, high = (np.delete(limit, j) for limit in problem.limits)
-    reduced = Problem(function, problem.target, (low, high))
+    reduced = LeastSquares(function, problem.target, (low, high))
     norm = np.hypot.reduce(reduced.residuals(others), initial=0)
     if len(others) and np.isfinite(norm):
         found = solve(reduced, others)[0]

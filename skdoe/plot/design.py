@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from skdoe.plot.axes import dress, titles, widen
 from skdoe.plot.base import MARKERS, Display, named, paired, text
-from skdoe.plot.slices import Slice, dress, titles, widen
+from skdoe.plot.slices import Slice
 from skdoe.space import Space, SpaceLike, as_space
 from skdoe.utils.rows import as_rows, stack
 from skdoe.utils.typing import Array

@@ -7,7 +7,7 @@ import numpy as np
 
 from skdoe.active.learner import ActiveLearner
 from skdoe.active.rows import RowMaker
-from skdoe.sensitivity.sobol import model_interface
+from skdoe.sensitivity.interface import model_interface
 from skdoe.space import Space, SpaceLike, as_space
 from skdoe.utils.typing import Array, Rows
 
@@ -21,8 +21,8 @@ def model_inputs(
         return box, None, box.decode
     if space is not None:
         box = as_space(space)
-        labels, as_rows = model_interface(estimator, box)
-        return box, None if labels == box.labels else labels, as_rows
+        labels, to_rows = model_interface(estimator, box)
+        return box, None if labels == box.labels else labels, to_rows
     if X is None:
         raise ValueError("Say where to draw: give space, or the runs X.")
     box = Space.from_data(X)

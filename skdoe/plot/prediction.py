@@ -113,7 +113,7 @@ class PredictionDisplay(Display):
         check_choice("kind", kind, _KINDS)
         level = None if level is None else check_level(level)
         check_is_fitted(estimator)
-        box, names, as_rows = model_inputs(estimator, X, space)
+        box, names, to_rows = model_inputs(estimator, X, space)
         points: dict[str, Array] = {}
         if X is not None:
             check_consistent_length(X, y)
@@ -131,7 +131,7 @@ class PredictionDisplay(Display):
         noise = {"include_noise": True} if include_noise else {}
 
         def moments(values: Array) -> Array:
-            rows = as_rows(values)
+            rows = to_rows(values)
             if has_posterior(final):
                 belief = estimator.posterior() if final is not estimator else posterior_of(final)
                 return np.array(predict_from(belief, rows, True, False, include_noise))
@@ -139,13 +139,13 @@ class PredictionDisplay(Display):
 
         def limits(level: float, values: Array) -> Array:
             if hasattr(model, "predict_band"):  # Student's, or the posterior's own quantiles
-                rows = send_through(transformers, as_rows(values))
+                rows = send_through(transformers, to_rows(values))
                 return np.array(model.predict_band(rows, level, include_noise=include_noise))
             mean, std = moments(values)
             return mean + np.outer([-1, 1], std) * stats.norm.ppf((1 + level) / 2)
 
         if kind == "mean":
-            display.heights = cut.evaluate(lambda values: _one(estimator.predict(as_rows(values))))
+            display.heights = cut.evaluate(lambda values: _one(estimator.predict(to_rows(values))))
             if len(cut.features) == 1 and level is not None and has_variance(final):
                 display.band = cut.evaluate(partial(limits, level))
                 display.band_label = f"{100 * level:g}% band" + " of a new run" * include_noise

@@ -14,7 +14,7 @@ MAX_WORK = 6e9
 _N_STAGES = 28
 
 
-class Schedule(NamedTuple):
+class Cooling(NamedTuple):
     """Each pair gives the first and the last value of a geometric ramp."""
 
     #: In units of a point's mean energy; for the discrepancy, of a move's mean effect.
@@ -31,16 +31,16 @@ class Schedule(NamedTuple):
 
 
 _FROM_SCRATCH = {
-    "maximin": Schedule((0.3, 0.06), (0.5, 0.04), (3, 0.15)),
-    "free": Schedule((0.4, 0.2), (1, 0.01), (0.7, 0.02), 0.01),
-    "maxpro": Schedule((0.2, 0.02), (0.15, 0.08)),
-    "discrepancy": Schedule((0.4, 0.015), (0.1, 0.03)),
+    "maximin": Cooling((0.3, 0.06), (0.5, 0.04), (3, 0.15)),
+    "free": Cooling((0.4, 0.2), (1, 0.01), (0.7, 0.02), 0.01),
+    "maxpro": Cooling((0.2, 0.02), (0.15, 0.08)),
+    "discrepancy": Cooling((0.4, 0.015), (0.1, 0.03)),
 }
 _FROM_GOOD_START = {
-    "maximin": Schedule((0.05, 0.02), (1, 0.1), (3, 0.3), 0.4, is_focused=True),
-    "free": Schedule((0.1, 0.01), (0.03, 0.001), final_excess=0.002, final_share=1),
-    "maxpro": Schedule((1e-3, 1e-4), (0.1, 0.02), is_focused=True),
-    "discrepancy": Schedule((0.07, 0.01), (0.05, 0.005)),
+    "maximin": Cooling((0.05, 0.02), (1, 0.1), (3, 0.3), 0.4, is_focused=True),
+    "free": Cooling((0.1, 0.01), (0.03, 0.001), final_excess=0.002, final_share=1),
+    "maxpro": Cooling((1e-3, 1e-4), (0.1, 0.02), is_focused=True),
+    "discrepancy": Cooling((0.07, 0.01), (0.05, 0.005)),
 }
 
 

@@ -9,8 +9,9 @@ from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from skdoe.sampling.farthest import farthest_points
 from skdoe.sampling.pairing import pair
-from skdoe.sampling.pools import candidates, farthest_points, occurrence, usable, within
+from skdoe.sampling.pools import candidates, occurrence, usable, within
 from skdoe.space import Space, SpaceLike, as_space
 from skdoe.utils.checks import check_count, require_memory
 from skdoe.utils.random import as_generator

@@ -5,8 +5,9 @@ from scipy.optimize import Bounds, minimize
 from scipy.spatial.distance import cdist
 
 from skdoe.sampling.base import Sampler
+from skdoe.sampling.farthest import farthest_points
 from skdoe.sampling.pairing import pair
-from skdoe.sampling.pools import farthest_points, product
+from skdoe.sampling.pools import product
 from skdoe.sampling.subsets import stratified_subset
 from skdoe.sampling.voids import faces_of, level_voids, nearest, probe_points, vertex_count, voids
 from skdoe.space import Space, SpaceLike

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from skdoe.sampling.pools import farthest_points
+from skdoe.sampling.farthest import farthest_points
 from skdoe.space import Space
 from skdoe.utils.typing import Array
 

@@ -17,7 +17,7 @@ _BLOCK_POINTS = 192
 def error_paths(
     posterior: Posterior,
     design: PickFreeze,
-    as_rows: Callable[[Array], Rows],
+    to_rows: Callable[[Array], Rows],
     n_rows: int,
     n_paths: int,
     rng: np.random.Generator,
@@ -28,7 +28,7 @@ def error_paths(
     the sheets of its rows, and the estimators multiply outputs only within a row, so their
     means are exact. Only the correlation between blocks that the anchors miss is lost.
     """
-    anchors = posterior.at(as_rows(design.sheet(1, slice(-_N_ANCHORS, None))))
+    anchors = posterior.at(to_rows(design.sheet(1, slice(-_N_ANCHORS, None))))
     cov = anchors.cov(anchors)
     # The ridge keeps the rounding noise of a nearly singular covariance from being magnified.
     factor = jittered_cholesky(cov + 1e-3 * anchors.variance.mean() * np.eye(len(cov)))
@@ -38,7 +38,7 @@ def error_paths(
     for start in range(0, n_rows, size):
         rows = slice(start, min(start + size, n_rows))
         values = np.vstack([design.sheet(k, rows) for k in range(design.n_sheets)])
-        belief = posterior.at(as_rows(values))
+        belief = posterior.at(to_rows(values))
         loadings = solve_triangular(factor, anchors.cov(belief), lower=True, check_finite=False)
         rest = gaussian_draws(belief.cov(belief) - loadings.T @ loadings, n_paths, rng)
         paths[:, rows] = (loadings.T @ shared + rest).reshape(design.n_sheets, -1, n_paths)

@@ -25,7 +25,7 @@ def src(
     *,
     rank: bool = False,
     interactions: bool = False,
-    confidence: float = 0.95,
+    level: float = 0.95,
     n_resamples: int = 1000,
     random_state: Seed = None,
 ) -> pd.DataFrame:
@@ -42,7 +42,7 @@ def src(
         Work on ranks, which suits any monotone response.
     interactions : bool, default=False
         Add the product of each two centred inputs, as the row ``"a:b"``.
-    confidence : float, default=0.95
+    level : float, default=0.95
     n_resamples : int, default=1000
         Of the bootstrap.
     random_state : int, RandomState, Generator or None
@@ -62,7 +62,7 @@ def src(
     >>> table["estimate"].round(3).tolist(), round(table.attrs["r2"], 3)
     ([0.6, -0.8], 1.0)
     """
-    return _table(_coefficients, X, y, rank, interactions, confidence, n_resamples, random_state)
+    return _table(_coefficients, X, y, rank, interactions, level, n_resamples, random_state)
 
 
 def pcc(
@@ -71,7 +71,7 @@ def pcc(
     *,
     rank: bool = False,
     interactions: bool = False,
-    confidence: float = 0.95,
+    level: float = 0.95,
     n_resamples: int = 1000,
     random_state: Seed = None,
 ) -> pd.DataFrame:
@@ -88,7 +88,7 @@ def pcc(
     >>> pcc(X, X @ [3, -4], random_state=0)["estimate"].round(3).tolist()
     [1.0, -1.0]
     """
-    return _table(_correlations, X, y, rank, interactions, confidence, n_resamples, random_state)
+    return _table(_correlations, X, y, rank, interactions, level, n_resamples, random_state)
 
 
 def _coefficients(beta: Array, inflation: Array, unexplained: Array) -> Array:
@@ -148,12 +148,12 @@ def _table(
     y: Any,
     rank: bool,
     interactions: bool,
-    confidence: float,
+    level: float,
     n_resamples: int,
     random_state: Seed,
 ) -> pd.DataFrame:
-    confidence, n_resamples = (
-        check_level(confidence, "confidence"),
+    level, n_resamples = (
+        check_level(level),
         check_count("n_resamples", n_resamples, 2),
     )
     encoder = InputEncoder(X, "src and pcc")
@@ -189,7 +189,7 @@ def _table(
     with blas_threads_for(p):
         fit = regression.fit(everything)
         estimate = measure(*fit)[0]
-        low, high = _interval(statistic, n, p, confidence, n_resamples, random_state)
+        low, high = _interval(statistic, n, p, level, n_resamples, random_state)
     table = pd.DataFrame(
         {
             "estimate": estimate,
@@ -204,10 +204,10 @@ def _table(
 
 
 def _interval(
-    statistic: Callable[..., Array], n: int, p: int, confidence: float, n_resamples: int, seed: Seed
+    statistic: Callable[..., Array], n: int, p: int, level: float, n_resamples: int, seed: Seed
 ) -> tuple[Array, Array]:
     """Percentiles of the bootstrap, widened to Student's, as they are too narrow on few rows."""
-    reach = stats.t.ppf((1 + confidence) / 2, n - p - 1) * np.sqrt(n / (n - 1))
+    reach = stats.t.ppf((1 + level) / 2, n - p - 1) * np.sqrt(n / (n - 1))
     return stats.bootstrap(
         (np.arange(n),),
         statistic,

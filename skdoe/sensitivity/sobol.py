@@ -1,7 +1,5 @@
 """Sobol' indices of a function or a fitted regressor."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,14 +8,14 @@ from scipy import stats
 
 from skdoe.posterior.adapters import has_posterior, posterior_of, unwrap
 from skdoe.sensitivity.checks import as_outputs, output_scale
+from skdoe.sensitivity.interface import model_interface
 from skdoe.sensitivity.paths import error_paths
 from skdoe.sensitivity.pick_freeze import group_masks, indices, pick_freeze, row_terms
-from skdoe.space import Space, SpaceLike, as_space
+from skdoe.space import SpaceLike, as_space
 from skdoe.utils.checks import check_count, check_level, check_takes_rows, require_memory
 from skdoe.utils.random import as_generator
-from skdoe.utils.rows import with_plain_numbers
 from skdoe.utils.threads import blas_threads_for
-from skdoe.utils.typing import Array, Rows, Seed
+from skdoe.utils.typing import Array, Seed
 
 _N_BATCHES = 16
 _PATH_ROWS = 512
@@ -33,7 +31,7 @@ def sobol_indices(
     *,
     groups: Any = None,
     n_samples: int = 8192,
-    confidence: float = 0.95,
+    level: float = 0.95,
     random_state: Seed = None,
 ) -> pd.DataFrame:
     """Return the share of the output's variance that each input explains, alone and in all.
@@ -51,7 +49,7 @@ def sobol_indices(
     n_samples : int, default=8192
         Rounded up to a power of two. The model is evaluated on ``n_samples * (n_groups + 2)``
         rows.
-    confidence : float, default=0.95
+    level : float, default=0.95
     random_state : int, RandomState, Generator or None
 
     Returns
@@ -76,21 +74,21 @@ def sobol_indices(
     if not hasattr(model, "predict"):
         check_takes_rows("model", model)
     space, rng = as_space(space), as_generator(random_state)
-    confidence = check_level(confidence, "confidence")
+    level = check_level(level)
     n = 1 << (check_count("n_samples", n_samples, 2 * _N_BATCHES) - 1).bit_length()
-    labels, as_rows = model_interface(model, space)
+    labels, to_rows = model_interface(model, space)
     masks = group_masks(groups, labels)
     require_memory(
         n * (8 * len(space) + 8 * len(masks)), f"A design of {n:,} samples", "Lower n_samples."
     )
     design, predict = pick_freeze(space, masks, n, rng), getattr(model, "predict", model)
-    sheets = (predict(as_rows(design.sheet(k))) for k in range(design.n_sheets))
+    sheets = (predict(to_rows(design.sheet(k))) for k in range(design.n_sheets))
     Y = np.array([as_outputs(sheet, n, "The model's output") for sheet in sheets])
     origin, unit = output_scale(Y)
     Y = (Y - origin) / unit
     terms = row_terms(Y)
     estimates = indices(terms)
-    margins = _sampling_margins(terms, confidence)
+    margins = _sampling_margins(terms, level)
 
     # An active learner always has the method, but a posterior only if its estimator does.
     final = unwrap(model)[1]
@@ -98,8 +96,8 @@ def sobol_indices(
     if is_gaussian:
         n_rows, posterior = min(n, _PATH_ROWS), posterior_of(model)
         with blas_threads_for(posterior.width):
-            errors = error_paths(posterior, design, as_rows, n_rows, _N_PATHS, rng) / unit
-        margins = np.hypot(margins, _model_margins(Y[:, :n_rows], errors, confidence))
+            errors = error_paths(posterior, design, to_rows, n_rows, _N_PATHS, rng) / unit
+        margins = np.hypot(margins, _model_margins(Y[:, :n_rows], errors, level))
 
     bounded = np.clip([estimates, estimates - margins, estimates + margins], 0, 1)
     table = pd.DataFrame(
@@ -113,41 +111,20 @@ def sobol_indices(
     return table
 
 
-def _sampling_margins(terms: Array, confidence: float) -> Array:
+def _sampling_margins(terms: Array, level: float) -> Array:
     """Student's margin over consecutive batches, each of which is a balanced design itself."""
     batches = terms.reshape(*terms.shape[:2], _N_BATCHES, -1).mean(axis=3)
     whole = np.maximum(batches[2].mean(axis=1, keepdims=True), 1e-300)
     influences = (batches[:2] - indices(terms)[..., None] * batches[2]) / whole
-    quantile = stats.t.ppf((1 + confidence) / 2, _N_BATCHES - 1)
+    quantile = stats.t.ppf((1 + level) / 2, _N_BATCHES - 1)
     return quantile * influences.std(axis=2, ddof=1) / np.sqrt(_N_BATCHES)
 
 
-def _model_margins(Y: Array, errors: Array, confidence: float) -> Array:
+def _model_margins(Y: Array, errors: Array, level: float) -> Array:
     """How far the indices of paths stray from those of the mean, on the same rows.
 
     Paths are rougher than the truth need be, so that even an inert input has a share in each.
     A margin on both sides of the mean's index reaches 0 where the paths' own quantiles do not.
     """
     of_paths = [indices(row_terms(Y + error)) for error in np.moveaxis(errors, 2, 0)]
-    return _WIDENING * np.quantile(np.abs(of_paths - indices(row_terms(Y))), confidence, axis=0)
-
-
-def model_interface(model: Any, space: Space) -> tuple[list[Any], Callable[[Array], Rows]]:
-    """Return the inputs' labels, and the map from values to rows as the model saw them in fit."""
-    if not hasattr(model, "predict"):
-        return space.labels, lambda values: with_plain_numbers(space.decode(values))
-    if not hasattr(model, "n_features_in_"):
-        return space.labels, space.decode
-    names = list(getattr(model, "feature_names_in_", []))
-    if model.n_features_in_ != len(space) or (names and set(space.names or names) != set(names)):
-        raise ValueError(
-            f"space must have one factor for each of the model's inputs, "
-            f"{names or model.n_features_in_}; got {space.labels}."
-        )
-    if space.names is None:
-        return (
-            (names, partial(pd.DataFrame, columns=names)) if names else (space.labels, np.asarray)
-        )
-    if names:
-        return space.labels, lambda values: space.decode(values)[names]
-    return space.labels, lambda values: space.decode(values).to_numpy()
+    return _WIDENING * np.quantile(np.abs(of_paths - indices(row_terms(Y))), level, axis=0)

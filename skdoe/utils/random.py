@@ -1,6 +1,9 @@
 """One meaning for ``random_state``."""
 
+from typing import Any
+
 import numpy as np
+from sklearn.base import clone
 
 from skdoe.utils.typing import Seed
 
@@ -21,3 +24,14 @@ def as_generator(random_state: Seed) -> np.random.Generator:
 def draw_seed(rng: np.random.Generator) -> int:
     """Return an integer seed for an estimator or a parallel task."""
     return int(rng.integers(2**31))
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """Return a clone whose every unset ``random_state``, at any depth, is ``seed``."""
+    estimator = clone(estimator)
+    unset = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.split("__")[-1] == "random_state" and value is None
+    ]
+    return estimator.set_params(**dict.fromkeys(unset, seed))

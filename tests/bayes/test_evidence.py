@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from skdoe import estimate_evidence
 from skdoe.bayes import Walk
-from skdoe.bayes.mixture import fit_mixture
+from skdoe.bayes.mixture_fit import fit_mixture
 from skdoe.bayes.peaks import sweep
 from skdoe.bayes.priors import Priors
 from skdoe.bayes.target import Target

@@ -7,7 +7,7 @@ from scipy.linalg import expm
 from scipy.optimize import least_squares
 
 from skdoe import NonlinearRegressor, ODEModel
-from skdoe.parametric.derivatives import ModelFunction
+from skdoe.parametric.function import ModelFunction
 from skdoe.parametric.levenberg import fit_many
 
 T = np.linspace(0, 4, 9)[:, None]

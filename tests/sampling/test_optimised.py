@@ -22,7 +22,7 @@ from skdoe import (
 )
 from skdoe.metrics import fill_distance, min_distance
 from skdoe.sampling import annealing
-from skdoe.sampling.pools import farthest_points
+from skdoe.sampling.farthest import farthest_points
 
 SQUARE = [(0, 1), (0, 1)]
 LOSSES = {

@@ -125,7 +125,7 @@ def test_function_may_overwrite_its_rows():
         (np.sum, {"groups": {"b": ["a"]}}, "share a name"),
         (np.sum, {"n_samples": 4}, "n_samples"),
         (np.sum, {"n_samples": 2**40}, "GB"),
-        (np.sum, {"confidence": 95}, "confidence"),
+        (np.sum, {"level": 95}, "level"),
     ],
 )
 def test_bad_input_is_named(function, options, message):

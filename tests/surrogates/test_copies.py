@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from skdoe import LSSVR, AnovaGPRegressor, KrigingRegressor, RBFNetwork
-from skdoe.surrogates.copies import originals
+from skdoe.surrogates.gp.copies import originals
 
 
 @given(st.lists(st.integers(0, 5), max_size=12))

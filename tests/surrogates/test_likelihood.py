@@ -6,9 +6,9 @@ from scipy import stats
 from scipy.linalg import null_space
 from scipy.optimize import minimize
 
-from skdoe.surrogates.families import KernelFamily
-from skdoe.surrogates.likelihood import Estimate, Likelihood
-from skdoe.surrogates.observations import Observations
+from skdoe.surrogates.gp.families import KernelFamily
+from skdoe.surrogates.gp.likelihood import Estimate, Likelihood
+from skdoe.surrogates.gp.observations import Observations
 
 RNG = np.random.default_rng(0)
 U = RNG.random((25, 4))

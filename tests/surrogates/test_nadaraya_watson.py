@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from statsmodels.nonparametric.kernel_regression import KernelReg
 
 from skdoe import NadarayaWatson
-from skdoe.surrogates.bandwidths import Smoother, Trial
+from skdoe.surrogates.smoothing.bandwidths import Smoother, Trial
 
 KERNELS = ["gaussian", "epanechnikov", "biweight", "triweight"]
 

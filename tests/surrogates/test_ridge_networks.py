@@ -17,7 +17,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
 from skdoe import LSSVR, ActiveLearner, GridSampler, OptimalSampler, RBFNetwork, SobolSampler
-from skdoe.surrogates.ridge import RidgePath
+from skdoe.surrogates.ridge.path import RidgePath
 
 NODES = np.linspace(0, 1, 4)[:, None]
 

@@ -1,0 +1,1 @@
+"""The CSV file that keeps a campaign's runs."""

@@ -1,0 +1,102 @@
+"""A user's model function, over many parameter sets at once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from skdoe.utils.typing import Array
+
+#: Maps parameter sets (m, p) to responses (m, n).
+SetFunction = Callable[[Array], Array]
+#: The lowest and the highest value of each parameter.
+Limits = tuple[Array, Array]
+
+
+def unbounded(n_params: int) -> Limits:
+    """Return limits that hold no parameter back."""
+    return np.full(n_params, -np.inf), np.full(n_params, np.inf)
+
+
+def nearby_sets(theta: Array, n_sets: int, limits: Limits | None = None) -> Array:
+    """Return ``theta`` and then distinct sets within a few percent of it, of shape (n_sets, p)."""
+    shifts = 0.05 * np.sin(np.outer(np.arange(n_sets), 1.0 + np.arange(len(theta))))
+    return np.clip(theta + shifts * np.where(theta, theta, 1), *(limits or unbounded(len(theta))))
+
+
+def gives_same(attempt: Callable[[], Any], expected: Array) -> bool:
+    """Return whether a call with columns for parameters gives what calls set by set gave."""
+    try:
+        found = np.asarray(attempt(), dtype=np.float64)
+    except Exception:  # a function written for numbers may fail on arrays in any way
+        return False
+    if found.shape != expected.shape:
+        return False
+    # Errors count beside the differences between the sets, which a large offset would hide.
+    finite = np.where(np.isfinite(expected), expected, 0)
+    slack = 1e-5 * np.ptp(finite, axis=0).max() + 1e-14 * np.abs(finite).max()
+    return bool(np.allclose(found, expected, rtol=0, atol=slack, equal_nan=True))
+
+
+class ModelFunction:
+    """``func(X, *theta)``, as for ``curve_fit``, evaluated for many parameter sets.
+
+    Most such functions broadcast when each parameter is passed as a column. That is checked
+    once, on ``X`` near ``theta``; a function that does not is called set by set.
+
+    Attributes
+    ----------
+    broadcasts : bool
+    """
+
+    def __init__(
+        self, func: Callable[..., Any], X: Array, theta: Array, limits: Limits | None = None
+    ) -> None:
+        if not callable(func):
+            raise TypeError(f"func must be a function, as in func(X, a, b); got {func!r}.")
+        self.func = func
+        with np.errstate(all="ignore"):
+            shape = np.shape(func(X, *theta))
+            if shape not in [(), (len(X),), (len(X), 1)]:
+                raise ValueError(
+                    f"func must return one response per row; for X of shape {X.shape} it "
+                    f"returned shape {shape}. X is 2-D: its first input is X[:, 0]."
+                )
+            self._column = (-1, 1, 1) if len(shape) == 2 else (-1, 1)
+            # As many sets as rows or inputs could line up with the wrong axis by accident.
+            sets = nearby_sets(theta, min({3, 4, 5} - set(X.shape)), limits)
+            self.broadcasts = gives_same(lambda: self._together(X, sets), self._in_turn(X, sets))
+
+    def __call__(self, X: Array, sets: Array) -> Array:
+        """Return the responses, (m, n) for ``sets`` (m, p) and (n,) for one set (p,).
+
+        They are NaN where the function is undefined.
+        """
+        with np.errstate(all="ignore"):
+            if sets.ndim == 1:
+                return self._in_turn(X, sets[None])[0]
+            if self.broadcasts:
+                try:
+                    return self._together(X, sets)
+                except (ArithmeticError, ValueError):
+                    pass  # one bad set must not spoil the others
+            return self._in_turn(X, sets)
+
+    def _together(self, X: Array, sets: Array) -> Array:
+        values = self.func(X, *(column.reshape(self._column) for column in sets.T))
+        shape = (len(sets), len(X), 1)[: len(self._column)]
+        values = np.asarray(values, dtype=np.float64)
+        return (values if values.shape == shape else values + np.zeros(shape)).reshape(shape[:2])
+
+    def _in_turn(self, X: Array, sets: Array) -> Array:
+        values = np.empty((len(sets), len(X)))
+        for row, theta in zip(values, sets, strict=True):
+            try:
+                row[:] = np.ravel(self.func(X, *theta))
+            except (ArithmeticError, np.linalg.LinAlgError):
+                row[:] = np.nan
+            except ValueError as error:
+                if "math domain" not in str(error) and "expected a" not in str(error):
+                    raise  # not the math module's word for NaN
+                row[:] = np.nan
+        return values

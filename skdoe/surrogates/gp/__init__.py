@@ -1,0 +1,1 @@
+"""What the Gaussian-process predictors share: data, likelihood, search and blending."""

@@ -1,0 +1,1 @@
+"""Kriging, and the blend of kernels that is its default."""

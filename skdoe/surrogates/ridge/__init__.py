@@ -1,0 +1,1 @@
+"""Ridge regressions on kernels: LS-SVR and networks of radial basis functions."""

@@ -1,0 +1,1 @@
+"""Local constant and local linear smoothing."""
