@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from skdoe.posterior.adapters import has_posterior, moments_of
 from skdoe.posterior.base import Posterior
 from skdoe.space import Space
+from skdoe.utils.checks import direction
 from skdoe.utils.typing import Array, Rows
 
 #: Maps rows to one score each; the highest is run next.
@@ -91,6 +92,11 @@ class Strategy(BaseEstimator):
     uses_model: ClassVar[bool] = True
     #: How hard the selector searches.
     effort: ClassVar[Effort] = Effort()
+
+    @property
+    def sign(self) -> int:
+        """1 if a higher response is better, as it is unless ``maximize`` is False; else -1."""
+        return direction(getattr(self, "maximize", True))
 
     def scorer(self, context: Context) -> Score:
         """Return the score of rows as the next run."""

@@ -4,7 +4,6 @@ import warnings
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
@@ -13,7 +12,7 @@ from skdoe.acquisition.base import Context, Effort, Score, Strategy
 from skdoe.acquisition.domains import distances
 from skdoe.posterior.adapters import send_through, unwrap
 from skdoe.utils.checks import check_count, check_positive
-from skdoe.utils.random import draw_seed
+from skdoe.utils.random import draw_seed, seeded
 from skdoe.utils.rows import as_rows, take
 from skdoe.utils.typing import Array, Rows
 
@@ -87,11 +86,9 @@ class Committee(Strategy):
 
 def _member(model: Any, X: Rows, y: Array, seed: int) -> Any:
     """Return a copy of ``model``, with a seed of its own, fitted on a bootstrap sample."""
-    rng, member = np.random.default_rng(seed), clone(model)
+    rng, member = np.random.default_rng(seed), seeded(model, seed, overwrite=True)
     rows = rng.integers(len(y), size=len(y))
     rows[:2] = rng.permutation(len(y))[:2]  # few models can be fitted on copies of one run
-    seeds = [name for name in member.get_params() if name.split("__")[-1] == "random_state"]
-    member.set_params(**dict.fromkeys(seeds, seed))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # an unsettled member still has a view
+    # An unsettled member still has a view.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return member.fit(take(X, rows), y[rows])

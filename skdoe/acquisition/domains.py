@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
-from scipy.stats import qmc
 
 from skdoe.acquisition.base import Effort
 from skdoe.space import Space
 from skdoe.space.search import climb
 from skdoe.space.walk import draw, neighbours
+from skdoe.utils.random import sobol_points
 from skdoe.utils.rows import map_blocks
 from skdoe.utils.typing import Array
 
@@ -81,8 +81,7 @@ class Region:
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
         if not self.space.constraints:
-            points = qmc.Sobol(len(self.space), rng=rng).random_base2(int(np.ceil(np.log2(n))))
-            return self.space.snap(points[:n])
+            return self.space.snap(sobol_points(n, len(self.space), rng))
         if self._cloud is None:  # a walk in a thin region is too slow to repeat for each run
             self._cloud = draw(self.space, 8 * N_REFERENCE, np.random.default_rng(0))
         return rng.choice(self._cloud, n, replace=False)

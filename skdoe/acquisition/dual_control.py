@@ -8,7 +8,7 @@ import numpy as np
 from skdoe.acquisition.base import Context, Score, Strategy
 from skdoe.acquisition.variance import DOptimal
 from skdoe.space import Space
-from skdoe.utils.checks import check_positive, direction
+from skdoe.utils.checks import check_positive
 from skdoe.utils.rows import take
 from skdoe.utils.typing import Array, Rows
 
@@ -47,7 +47,7 @@ class DualControl(Strategy):
         self.exploration = exploration
 
     def scorer(self, context: Context) -> Score:
-        posterior, sign = context.posterior, direction(self.maximize)
+        posterior, sign = context.posterior, self.sign
         assert posterior is not None
         weight = check_positive("exploration", self.exploration, allow_zero=True)
         weight *= math.log(max(len(context.y) + len(context.pending), 2))

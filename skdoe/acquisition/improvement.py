@@ -13,7 +13,6 @@ from scipy.special import erfcx, ndtr
 from skdoe.acquisition.base import Context, Effort, Score, Strategy
 from skdoe.posterior.adapters import has_variance
 from skdoe.space.walk import neighbours
-from skdoe.utils.checks import direction
 from skdoe.utils.rows import take
 from skdoe.utils.typing import Array, Rows
 
@@ -68,7 +67,7 @@ class ExpectedImprovement(Strategy):
         self.polish = polish
 
     def scorer(self, context: Context) -> Score:
-        sign, y, posterior = direction(self.maximize), context.y, context.posterior
+        sign, y, posterior = self.sign, context.y, context.posterior
         if posterior is not None:
             posterior = posterior.near(sign * (sign * y).max())
         moments = replace(context, posterior=posterior).moments
@@ -94,9 +93,7 @@ class ExpectedImprovement(Strategy):
         The score is 0 at each run, so it peaks between them (Bates and Pronzato 2001).
         """
         space, U = context.space, context.space.to_unit(context.X)
-        leaders = np.clip(
-            U[np.argsort(-direction(self.maximize) * context.y)[:4]], *space.unit_bounds.T
-        )
+        leaders = np.clip(U[np.argsort(-self.sign * context.y)[:4]], *space.unit_bounds.T)
         starts = np.repeat(space.snap(leaders), [128, 48, 40, 40][: len(leaders)], axis=0)
         found = [
             neighbours(space, starts, 10 ** context.rng.uniform(-4, -0.7, len(starts)), context.rng)

@@ -10,7 +10,7 @@ from skdoe.active.campaign import Campaign
 def history(campaign: Campaign, strategy: Strategy) -> pd.DataFrame:
     """Return one row per batch. It is worked out from the runs, so it survives a restart."""
     table, records = campaign.table, []
-    best = np.nanmax if getattr(strategy, "maximize", True) else np.nanmin
+    best = np.nanmax if strategy.sign > 0 else np.nanmin
     has_report = type(strategy).report is not Strategy.report
     for end in np.flatnonzero(np.diff(table.batch, append=-2)) + 1:
         runs = table.first(int(end))

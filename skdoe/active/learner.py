@@ -319,8 +319,7 @@ class ActiveLearner(RegressorMixin, LearnerSettings):
         return self._campaign
 
     def _best_position(self) -> int:
-        sign = 1 if getattr(self.strategy_, "maximize", True) else -1
-        return int(np.nanargmax(sign * self._campaign.table.y))
+        return int(np.nanargmax(self.strategy_.sign * self._campaign.table.y))
 
     def _as_model_rows(self, X: Rows) -> Rows:
         space = self._campaign.space

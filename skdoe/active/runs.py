@@ -192,3 +192,8 @@ def _printable(message: str) -> str:
     text = re.sub(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\ud800-\udfff]", "", message).strip()
     half = _MAX_ERROR // 2
     return text if len(text) <= _MAX_ERROR else f"{text[:half]} ... {text[5 - half :]}"
+
+
+def values_in(runs: pd.DataFrame, space: Space) -> Array:
+    """Return the settings of a learner's ``runs_``, as values of its space."""
+    return space.encode(runs.iloc[:, : len(space)].set_axis(space.labels, axis=1))

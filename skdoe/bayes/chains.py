@@ -187,10 +187,8 @@ def sample_posterior(
     parameter
     mu          1.0  0.7    1.0
     """
-    rng, schedule = (
-        as_generator(random_state),
-        Schedule.checked(proposal, n_chains, n_draws, n_warmup),
-    )
+    rng = as_generator(random_state)
+    schedule = Schedule.checked(proposal, n_chains, n_draws, n_warmup)
     target = Target(
         log_likelihood, Priors(priors), rng, vectorized=vectorized, gradient=gradient, fisher=fisher
     )

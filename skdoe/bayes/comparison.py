@@ -14,17 +14,18 @@ from sklearn.utils.validation import check_is_fitted
 from skdoe.bayes.linearised import fit_rows, log_weight_run_by_run, log_weights_in_any_order
 from skdoe.bayes.regressor import BayesianRegressor
 from skdoe.parametric.base import ParametricRegressor
+from skdoe.parametric.function import UserFunctionMixin
 from skdoe.posterior.adapters import posterior_of, unwrap
 from skdoe.posterior.mixture import MixturePosterior
 from skdoe.posterior.predictor import PosteriorRegressor
 from skdoe.utils.checks import check_count
 from skdoe.utils.encoding import encode_training_data
-from skdoe.utils.random import as_generator, draw_seed
+from skdoe.utils.random import as_generator, draw_seed, seeded
 from skdoe.utils.rows import as_rows
 from skdoe.utils.typing import Array, Rows, Seed
 
 
-class ModelComparison(PosteriorRegressor):
+class ModelComparison(UserFunctionMixin, PosteriorRegressor):
     """Weigh rival models on the same data, choose one, and predict with their average.
 
     Parameters
@@ -163,11 +164,6 @@ class ModelComparison(PosteriorRegressor):
         members = [posterior_of(self.estimators_[name]) for name in alive.index]
         return MixturePosterior(members, alive.to_numpy())
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = True  # the score is that of the user's functions
-        return tags
-
     def _checked_rivals(self) -> dict[str, Any]:
         rivals, reserved = _named(self.estimators), self.get_params(deep=False)
         if len(rivals) < 2 or any("__" in name or name in reserved for name in rivals):
@@ -197,8 +193,8 @@ class ModelComparison(PosteriorRegressor):
         if self.n_initial is None:
             return log_weights_in_any_order(fits, y, y_var), np.zeros(len(fits))
         n_initial = check_count("n_initial", self.n_initial)
-        with warnings.catch_warnings():  # an early fit that has not settled still predicts
-            warnings.simplefilter("ignore", ConvergenceWarning)
+        # An early fit that has not settled still predicts.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             values = Parallel(self.n_jobs)(
                 delayed(log_weight_run_by_run)(clone(fit), X, y, y_var, n_initial) for fit in fits
             )
@@ -216,11 +212,8 @@ def _named(estimators: Any) -> dict[str, Any]:
 
 
 def _fit_rival(name: str, rival: Any, X: Rows, y: Array, y_var: Array | None, seed: int) -> Any:
-    model = unwrap(rival := clone(rival))[1]
-    if isinstance(model, BayesianRegressor) and model.random_state is None:
-        model.random_state = seed
     try:
-        return fit_rows(rival, X, y, y_var)
+        return fit_rows(seeded(rival, seed), X, y, y_var)
     except Exception as error:
         error.add_note(f"This came from fitting the rival {name!r}.")
         raise

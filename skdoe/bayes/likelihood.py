@@ -100,10 +100,8 @@ class RegressionTarget(Target):
                 )
             slopes = slopes.mT * self.priors.slopes(z)[:, :p, None]
         scores = np.empty((len(z), self.n_dims - p, len(self.y)))
-        here, moved = (
-            self.noise.log_density(residuals, theta, self.y_var),
-            self.priors.values(z + 1e-6),
-        )
+        here = self.noise.log_density(residuals, theta, self.y_var)
+        moved = self.priors.values(z + 1e-6)
         for j in range(p, self.n_dims):
             shifted = np.where(np.arange(self.n_dims) == j, moved, theta)
             scores[:, j - p] = (

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import gammaincinv, gammaln, ndtri
-from scipy.stats import qmc
 
+from skdoe.utils.random import sobol_points
 from skdoe.utils.rows import blocks, map_blocks
 from skdoe.utils.typing import Array
 
@@ -24,12 +24,6 @@ def normalise(log_weights: Array) -> tuple[Array, Array]:
 def effective_size(shares: Array) -> float:
     """Return Kish's number of equally weighted points that ``shares`` are worth."""
     return float(shares.sum() ** 2 / (shares @ shares))
-
-
-def sobol_points(n: int, n_dims: int, rng: np.random.Generator) -> Array:
-    """Return ``n`` scrambled Sobol' points, strictly inside the unit cube."""
-    points = qmc.Sobol(n_dims, rng=rng).random_base2((n - 1).bit_length())[:n]
-    return points + 2.0**-31
 
 
 class Mixture:

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import betaln
 
 from skdoe.bayes.priors import Priors
-from skdoe.utils.checks import check_positive
+from skdoe.utils.checks import check_positive, is_auto
 from skdoe.utils.encoding import response_scale
 from skdoe.utils.typing import Array
 
@@ -55,9 +55,8 @@ def read_noise(
     priors: Mapping[str, Any], noise: Any, dof: Any, y: Array, y_var: Array | float
 ) -> tuple[Noise, dict[str, Any]]:
     """Return the model of the noise, and the priors of its parameters."""
-    is_auto = isinstance(noise, str) and noise == "auto"
     levels = [name for name in LEVELS if name in priors]
-    if len(levels) + (not is_auto) > 1 or ("noise_dof" in priors and dof is not None):
+    if len(levels) + (not is_auto(noise)) > 1 or ("noise_dof" in priors and dof is not None):
         raise ValueError(
             f"The noise is given twice. Give a known noise or one prior among {list(LEVELS)}, "
             "and noise_dof either as a number or as a prior."
@@ -70,12 +69,12 @@ def read_noise(
     laws = {name: priors[name] for name in ["noise_dof", *levels] if name in priors}
     if laws and (negative := Priors(laws).limits[0] <= 0).any():
         raise ValueError(f"The prior of {list(laws)[negative.argmax()]!r} must be positive.")
-    if is_auto and not levels:
+    if is_auto(noise) and not levels:
         unit = response_scale(y)[1] if np.ptp(y) else abs(y[0]) or 1.0
         levels, laws["noise_std"] = ["noise_std"], stats.loguniform(1e-6 * unit, 100 * unit)
     may_vanish = bool(np.all(y_var > 0))
-    known = (
-        0.0 if is_auto else check_positive("noise, unless 'auto',", noise, allow_zero=may_vanish)
-    )
+    known = 0.0
+    if not is_auto(noise):
+        known = check_positive("noise, unless it is 'auto',", noise, allow_zero=may_vanish)
     dof = None if dof is None else check_positive("noise_dof", dof)
     return Noise(levels[0] if levels else None, known, dof, "noise_dof" in laws), laws

@@ -30,7 +30,7 @@ class SampledPosterior(Posterior):
 
 class _SampledBelief(Belief):
     def __init__(self, curves: Array, noise: float) -> None:
-        self.curves, self.noise_variance = curves, noise
+        self.curves, self.noise = curves, noise
 
     @cached_property
     def mean(self) -> Array:
@@ -43,10 +43,6 @@ class _SampledBelief(Belief):
     @cached_property
     def variance(self) -> Array:
         return np.einsum("sn,sn->n", self.deviations, self.deviations)
-
-    @cached_property
-    def noise(self) -> float:
-        return self.noise_variance
 
     def cov(self, other: Self) -> Array:
         return self.deviations.T @ other.deviations

@@ -13,6 +13,7 @@ from skdoe.bayes.evidence import estimate_by
 from skdoe.bayes.importance import MAX_CALLS
 from skdoe.bayes.likelihood import RegressionTarget
 from skdoe.bayes.predictive import SampledPosterior
+from skdoe.parametric.function import UserFunctionMixin
 from skdoe.posterior.predictor import PosteriorRegressor
 from skdoe.utils.checks import check_count, check_level
 from skdoe.utils.encoding import encode_training_data
@@ -24,7 +25,7 @@ from skdoe.utils.typing import Array, Rows, Seed
 _N_CURVES = 4000  # draws behind a prediction: its mean is good to 2% of its deviation
 
 
-class BayesianRegressor(PosteriorRegressor):
+class BayesianRegressor(UserFunctionMixin, PosteriorRegressor):
     """The posterior and the evidence of ``y = func(X, *theta) + noise``.
 
     Parameters
@@ -186,11 +187,6 @@ class BayesianRegressor(PosteriorRegressor):
         posterior, size = self.posterior(), check_count("n_samples", n_samples)
         theta = as_generator(random_state).choice(posterior.theta, size)
         return posterior.function(posterior.encoder.values(X), theta).T
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = True  # the score is that of the user's function
-        return tags
 
 
 def _row_variances(y_var: Any, n: int) -> Array | float:

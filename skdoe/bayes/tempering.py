@@ -7,11 +7,12 @@ from scipy.optimize import brentq
 from scipy.special import ndtri
 
 from skdoe.bayes.jumps import MixtureProposal, ModeWalk, Scout
-from skdoe.bayes.mixture import Mixture, effective_size, normalise, sobol_points
+from skdoe.bayes.mixture import Mixture, effective_size, normalise
 from skdoe.bayes.mixture_fit import fit_mixture, least_size
 from skdoe.bayes.peaks import climb, excess, surprise_at, sweep
 from skdoe.bayes.target import Target
 from skdoe.bayes.walk import Walk
+from skdoe.utils.random import sobol_points
 from skdoe.utils.typing import Array
 
 _KEPT_SHARE = 0.5  # of the effective sample size, at each rise in beta

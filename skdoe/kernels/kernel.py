@@ -93,9 +93,11 @@ class Kernel:
         if len(U) <= _KEPT_ROWS and self.name in PROFILES:
             return self._gram_for_derivatives(U)
         Z = self.features(U)
-        return self.between(Z, Z, triangle=True).T, lambda P, alpha: self._gram_for_derivatives(U)[
-            1
-        ](P, alpha)
+
+        def contract_afresh(P: Array, alpha: Array) -> tuple[Array, Array]:
+            return self._gram_for_derivatives(U)[1](P, alpha)
+
+        return self.between(Z, Z, triangle=True).T, contract_afresh
 
     def _gram_for_derivatives(self, U: Array) -> tuple[Array, Contraction]:
         Z, d = self.features(U), U.shape[1]

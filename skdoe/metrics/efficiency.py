@@ -9,7 +9,7 @@ from skdoe.optimal.information import Information
 from skdoe.optimal.problem import DesignProblem
 from skdoe.optimal.weights import ApproximateDesign
 from skdoe.space import Space, SpaceLike, as_space
-from skdoe.utils.rows import as_rows, stack
+from skdoe.utils.rows import as_rows
 from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Rows
 
@@ -53,15 +53,8 @@ def efficiency(
     weights = [x.weights if isinstance(x, ApproximateDesign) else None for x in pair]
     if space is None:
         space = next((x.space for x in pair if isinstance(x, ApproximateDesign)), None)
-    if space is None:
-        named = next((table for table in tables if hasattr(table, "columns")), tables[0])
-        box = Space.from_data(named)
-        is_alike = all(hasattr(table, "columns") for table in tables)
-        space = Space.from_data(
-            stack(tables if is_alike else [box.decode(box.encode(t)) for t in tables])
-        )
-    space = as_space(space)
-    tables = [space.decode(space.encode(table)) for table in tables]
+    space = Space.around(*tables) if space is None else as_space(space)
+    tables = [space.conform(table) for table in tables]
 
     with blas_threads_for(1):
         rng, sizes = np.random.default_rng(0), [len(table) for table in tables]

@@ -32,5 +32,4 @@ def best_observed(estimator: Any, X: Rows = None, y: Any = None) -> float:
     if not hasattr(estimator, "tell"):
         raise TypeError(f"best_observed scores an ActiveLearner; got {type(estimator).__name__}.")
     check_is_fitted(estimator)
-    sign = 1 if getattr(estimator.strategy_, "maximize", True) else -1
-    return sign * float(estimator.best_y_)
+    return float(estimator.strategy_.sign * estimator.best_y_)

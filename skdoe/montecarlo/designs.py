@@ -179,8 +179,8 @@ def _responses(truth: Any, X: Rows) -> Array:
 
 
 def _fit(estimator: Any, X: Rows, y: Array, seed: int) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # counted in n_failed instead
+    # An unsettled fit is counted in n_failed instead.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return seeded(estimator, seed).fit(X, y)
 
 

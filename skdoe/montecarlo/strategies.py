@@ -15,6 +15,7 @@ from sklearn.model_selection import train_test_split
 
 from skdoe.acquisition.registry import resolve_strategy
 from skdoe.active.learner import ActiveLearner
+from skdoe.active.runs import values_in
 from skdoe.montecarlo.tasks import run_tasks
 from skdoe.sampling.sequences import SobolSampler
 from skdoe.space import Space, as_space
@@ -157,8 +158,7 @@ def _test_set(oracle: Callable[..., Any], space: Space, X: Rows | None) -> tuple
 def _runs(learner: ActiveLearner) -> tuple[Rows, Array]:
     """Return the rows that a learner ran, and their responses; NaN for a failure."""
     space, runs = learner.space_, learner.runs_
-    inputs = runs.iloc[:, : len(space)].set_axis(space.labels, axis=1)
-    return space.decode(space.encode(inputs)), runs["y"].to_numpy()
+    return space.decode(values_in(runs, space)), runs["y"].to_numpy()
 
 
 @dataclass(frozen=True)
@@ -177,13 +177,13 @@ class _Study:
     def curve(self, learner: ActiveLearner, seed: int) -> pd.DataFrame:
         """Run one campaign, and score a fresh fit to its first runs at each checkpoint."""
         learner = clone(learner).set_params(random_state=seed)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # a bad fit shows in its error
+        # A bad fit shows in its error.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             X_test, y_test = self._run(learner, seed)
             space, history, (rows, y) = learner.space_, learner.history_, _runs(learner)
             done = np.isfinite(y)
             known = np.flatnonzero(np.isfinite(y_test))
-            X_test, y_test = take(space.decode(space.encode(X_test)), known), y_test[known]
+            X_test, y_test = take(space.conform(X_test), known), y_test[known]
             history = history[history["n_runs"] > done.argmax()]
             spread = np.linspace(len(history) - 1, 0, self.n_checkpoints).round().astype(int)
             curve = history.iloc[np.unique(spread)][["n_runs", "best_y"]]

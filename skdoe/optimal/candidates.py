@@ -6,13 +6,12 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial import KDTree
 
-from skdoe.sampling.pools import occurrence, product, settings
+from skdoe.sampling.pools import LISTED, occurrence, product, settings
 from skdoe.sampling.sequences import SobolSampler
 from skdoe.space import Space
 from skdoe.space.walk import draw, neighbours
 from skdoe.utils.typing import Array, Rows
 
-_LISTED = 2**16  # a grid with no more points may be listed whole
 _NEAR_ENDS = np.geomspace(1e-7, 1e-2, 16)  # a fast process acts in a sliver of a long range
 
 
@@ -105,7 +104,7 @@ class Candidates:
         self.levels = [
             self._levels(j, int(count) or 17, not count) for j, count in enumerate(counts)
         ]
-        self.covers_levels = self.is_whole or bool(counts.all() and counts.prod() <= _LISTED)
+        self.covers_levels = self.is_whole or bool(counts.all() and counts.prod() <= LISTED)
         if self.is_whole:
             U = settings(space)
         else:
@@ -115,7 +114,7 @@ class Candidates:
             grid = [
                 self._levels(j, int(c) or count, not c and count > 30) for j, c in enumerate(counts)
             ]
-            if math.prod(map(len, grid)) <= (_LISTED if counts.all() else 2 * size):
+            if math.prod(map(len, grid)) <= (LISTED if counts.all() else 2 * size):
                 U = product(grid)
             else:
                 U = np.column_stack([rng.choice(levels, size) for levels in grid])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skdoe.utils.checks import check_choice, check_flag
+from skdoe.utils.checks import check_choice, check_flag, positions
 from skdoe.utils.typing import Array
 
 CRITERIA = ["D", "Ds", "A", "c", "I", "Q", "V", "G", "location", "loss", "mse"]
@@ -57,8 +57,4 @@ class Goal:
 
 def _selection(names: list[str], wanted: Any, option: str) -> Array:
     """Return the rows of the identity that belong to parameters given by name or position."""
-    wanted = [wanted] if isinstance(wanted, str | int) else list(wanted)
-    known: dict[Any, int] = {key: j for j, name in enumerate(names) for key in (name, j)}
-    if not wanted or any(key not in known for key in wanted):
-        raise ValueError(f"{option} must name some of the parameters {names}; got {wanted}.")
-    return np.eye(len(names))[list(dict.fromkeys(known[key] for key in wanted))]
+    return np.eye(len(names))[positions(wanted, names, option)]

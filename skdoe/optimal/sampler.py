@@ -146,7 +146,7 @@ class OptimalSampler(Sampler):
         space, pool = read_region(self.space, self.candidates)
         n, rng = self._size(n, space, None), as_generator(self.random_state)
         chosen = self._from_pool(space, pool, n, existing, False, rng)
-        return space.decode(space.encode(take(pool, chosen)))
+        return space.conform(take(pool, chosen))
 
     def select(self, X: Rows, n: int | None = None, *, existing: Rows | None = None) -> Array:
         """Return the positions of the best ``n`` distinct rows of a pool."""
@@ -187,7 +187,7 @@ class OptimalSampler(Sampler):
                 "optimal_weights for a parametric model, or MaximinSampler."
             )
         if existing is not None and len(existing):
-            existing = space.decode(space.encode(existing))
+            existing = space.conform(existing)
         problem = DesignProblem(
             self.model, self._goal(), space, rng, pool=pool, existing=existing, n_runs=n
         )

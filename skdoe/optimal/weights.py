@@ -15,7 +15,6 @@ from skdoe.optimal.information import Information, InformationPool
 from skdoe.optimal.models import is_parametric
 from skdoe.optimal.problem import DesignProblem
 from skdoe.optimal.simplex import Weighting, best_weights, tidied, weigh
-from skdoe.sampling.pools import within
 from skdoe.space import Space, SpaceLike, as_space
 from skdoe.space.search import climb
 from skdoe.utils.checks import check_positive
@@ -112,7 +111,7 @@ def optimal_weights(
 
 
 def _sensitivity(design: Any, space: Space, X: Rows) -> Array:
-    return design.sensitivity(design.objective.features(space.decode(space.encode(X))))
+    return design.sensitivity(design.objective.features(space.conform(X)))
 
 
 def read_region(space: SpaceLike | None, candidates: Rows | None) -> tuple[Space, Rows | None]:
@@ -125,7 +124,7 @@ def read_region(space: SpaceLike | None, candidates: Rows | None) -> tuple[Space
     box = Space.from_data(candidates) if space is None else as_space(space)
     values = box.encode(candidates)
     if space is not None:
-        values = values[within(box, values)]
+        values = values[box.within(values)]
     if len(values) == 0:
         raise ValueError("None of the candidates lies inside the space.")
     return box, box.decode(values)

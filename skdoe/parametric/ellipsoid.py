@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skdoe.utils.checks import positions
 from skdoe.utils.typing import Array
 
 
@@ -25,7 +26,7 @@ class Ellipsoid:
 
     def outline(self, first: int | str = 0, second: int | str = 1, n_points: int = 200) -> Array:
         """Return the rim of its shadow on two parameters, of shape (n_points, 2)."""
-        pair = [self.names.index(j) if isinstance(j, str) else j for j in (first, second)]
+        pair = positions([first, second], self.names, "first and second")
         angles = np.linspace(0, 2 * np.pi, n_points)
         circle = self.radius * np.column_stack([np.cos(angles), np.sin(angles)])
         factor = np.linalg.cholesky(self.covariance[np.ix_(pair, pair)])

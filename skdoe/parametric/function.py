@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 
 from skdoe.utils.typing import Array
 
@@ -100,3 +102,12 @@ class ModelFunction:
                     raise  # not the math module's word for NaN
                 row[:] = np.nan
         return values
+
+
+class UserFunctionMixin(RegressorMixin):
+    """A regressor whose score is that of the user's function, so it promises none."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags

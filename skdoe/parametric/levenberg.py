@@ -126,10 +126,8 @@ def _propose(
             scale[a] = 0.0 if held or norm == 0 else 1 / np.sqrt(norm)
             if state[fit, _PIVOT] == 0:
                 state[fit, _NORMS + a] = norm
-            faded, n_held = (
-                min(faded, (norm + 1e-300) / (state[fit, _NORMS + a] + 1e-300)),
-                n_held + held,
-            )
+            faded = min(faded, (norm + 1e-300) / (state[fit, _NORMS + a] + 1e-300))
+            n_held += held
         explained, pivot = _factorize(normal[fit], scale, 1e-14, factor)
         if state[fit, _PIVOT] == 0:
             state[fit, _PIVOT] = pivot

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from skdoe.utils.checks import check_positive, check_weights
+from skdoe.utils.checks import check_positive, check_weights, is_auto
 from skdoe.utils.typing import Array
 
 
@@ -24,10 +24,9 @@ class Whitener:
         self.variance: float | None = None
         self.n_runs = n
         self._factor: Array | None = None
-        is_auto = isinstance(noise, str) and noise == "auto"
-        if y_var is not None and not is_auto:
+        if y_var is not None and not is_auto(noise):
             raise ValueError("The noise is given twice: leave noise='auto' to pass y_var.")
-        known, name = (y_var, "y_var") if is_auto else (noise, "noise")
+        known, name = (y_var, "y_var") if is_auto(noise) else (noise, "noise")
         if known is not None and np.ndim(known) == 0:
             self.variance = check_positive(f"{name}, unless 'auto',", known, allow_zero=True)
         elif known is not None:
@@ -38,7 +37,7 @@ class Whitener:
             weights = check_weights(sample_weight, n)
             self.n_runs = int(np.count_nonzero(weights))
             # Only ratios matter to an unknown noise, which is then that of a typical run.
-            self._factor = np.sqrt(weights / (weights[weights > 0].mean() if is_auto else 1))
+            self._factor = np.sqrt(weights / (weights[weights > 0].mean() if is_auto(noise) else 1))
 
     def _read_covariance(self, known: Array, n: int, name: str) -> None:
         if known.shape not in [(n,), (n, n)] or not np.isfinite(known).all():

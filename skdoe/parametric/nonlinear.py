@@ -14,6 +14,7 @@ from skdoe.optimal.linearization import Linearization
 from skdoe.parametric.base import ParametricRegressor
 from skdoe.parametric.curve import Curve, CurveAtRuns
 from skdoe.parametric.derivatives import Differences
+from skdoe.parametric.function import UserFunctionMixin
 from skdoe.parametric.least_squares import LeastSquares, solve
 from skdoe.parametric.levenberg import fit_many
 from skdoe.parametric.noise import Whitener
@@ -29,7 +30,7 @@ from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Array, Rows
 
 
-class NonlinearRegressor(ParametricRegressor):
+class NonlinearRegressor(UserFunctionMixin, ParametricRegressor):
     """Fit ``y = func(X, *theta) + noise`` by least squares, and say how sure the estimate is.
 
     Before ``fit``, it serves a design at ``params``.
@@ -227,8 +228,3 @@ class NonlinearRegressor(ParametricRegressor):
         """Return Box's (1971) second-order estimate of the bias of each parameter."""
         self._require_inference()
         return pd.Series(box_bias(self._best, self.noise_), index=self.param_names_, name="bias")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = True  # the score is that of the user's function
-        return tags

@@ -175,8 +175,7 @@ class ODEModel:
             stops = grid[(grid >= start) & (grid <= end)]
             # The solver cannot take a first step that is a rounding error long.
             stops = np.where(stops - start < 1e-14 * np.abs(stops), start, stops)
-            with warnings.catch_warnings():
-                warnings.simplefilter("error", ODEintWarning)
+            with warnings.catch_warnings(action="error", category=ODEintWarning):
                 piece = odeint(
                     derivative,
                     x.T.ravel(),

@@ -1,11 +1,11 @@
 """What all displays share: their axes, and users' names as text."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
+from skdoe.utils.checks import positions
 from skdoe.utils.typing import Array
 
 MARKERS = "osD^vP<>X"
@@ -116,22 +116,6 @@ def named(results: Any) -> dict[Any, Any]:
     if isinstance(results, Mapping) and not results:
         raise ValueError("There is nothing to draw: the dict is empty.")
     return dict(results) if isinstance(results, Mapping) else {None: results}
-
-
-def positions(wanted: Any, labels: Sequence[Any], option: str) -> list[int]:
-    """Return where one item or a list of them, by name or position, is in ``labels``."""
-    labels, found = list(labels), []
-    is_several = np.iterable(wanted) and not isinstance(wanted, str)
-    for item in wanted if is_several else [wanted]:
-        if item in labels:
-            found.append(labels.index(item))
-        elif isinstance(item, Integral) and 0 <= int(item) < len(labels):
-            found.append(int(item))
-        else:
-            raise ValueError(f"{option} must be among {labels}; got {item!r}.")
-    if not found or len(set(found)) < len(found):
-        raise ValueError(f"{option} must name at least one of {labels}, each once; got {wanted!r}.")
-    return found
 
 
 def paired(wanted: Any, labels: Sequence[Any], option: str) -> list[int]:

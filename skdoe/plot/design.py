@@ -9,8 +9,9 @@ import numpy as np
 from skdoe.plot.axes import dress, titles, widen
 from skdoe.plot.base import MARKERS, Display, named, paired, text
 from skdoe.plot.slices import Slice
+from skdoe.sampling.pools import occurrence
 from skdoe.space import Space, SpaceLike, as_space
-from skdoe.utils.rows import as_rows, stack
+from skdoe.utils.rows import as_rows
 from skdoe.utils.typing import Array
 
 
@@ -56,7 +57,7 @@ class DesignDisplay(Display):
         ax : Axes or array-like of Axes, optional
         """
         designs = {name: as_rows(rows) for name, rows in named(X).items()}
-        box = Space.from_data(stack(list(designs.values()))) if space is None else as_space(space)
+        box = Space.around(*designs.values()) if space is None else as_space(space)
         values = {name: box.encode(rows) for name, rows in designs.items()}
         return cls(box, values, paired(features, box.labels, "features")).plot(ax)
 
@@ -72,7 +73,7 @@ class DesignDisplay(Display):
             for k, (name, marker) in enumerate(zip(self.designs, cycle(MARKERS))):
                 values = self.designs[name]
                 x = values[:, pair[0]]
-                y = values[:, pair[1]] if len(pair) == 2 else _copy_number(x)
+                y = values[:, pair[1]] if len(pair) == 2 else 1 + occurrence(x[:, None])
                 size = np.clip(40 / np.sqrt(len(x) * len(self.axes_) + 1), 1.5, 6)
                 (self.points_[name][row, column],) = ax.plot(
                     x, y, marker, color=f"C{k}", markersize=size * (1.6 if k else 1),
@@ -91,10 +92,3 @@ class DesignDisplay(Display):
             elif len(space) == 2 and space.constraints:
                 Slice.through(space, pair, resolution=200).shade_forbidden(ax)
         self._finish_pairs()
-
-
-def _copy_number(x: Array) -> Array:
-    """Return 1 for the first run at each setting, 2 for the second, and so on."""
-    order, numbers = np.argsort(x, kind="stable"), np.empty(len(x))
-    numbers[order] = 1 + np.arange(len(x)) - np.searchsorted(x[order], x[order])
-    return numbers

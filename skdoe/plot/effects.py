@@ -9,12 +9,12 @@ from scipy import stats
 from sklearn.utils.validation import check_is_fitted
 
 from skdoe.active.learner import ActiveLearner
-from skdoe.plot.base import Display, positions
+from skdoe.plot.base import Display
 from skdoe.plot.models import model_inputs
 from skdoe.plot.slices import Slice
 from skdoe.space import Space, SpaceLike
 from skdoe.surrogates.anova.regressor import AnovaGPRegressor
-from skdoe.utils.checks import check_level
+from skdoe.utils.checks import check_level, positions
 from skdoe.utils.typing import Array, Rows
 
 _N_TERMS = 8

@@ -7,6 +7,7 @@ import numpy as np
 
 from skdoe.active.learner import ActiveLearner
 from skdoe.active.rows import RowMaker
+from skdoe.active.runs import values_in
 from skdoe.sensitivity.interface import model_interface
 from skdoe.space import Space, SpaceLike, as_space
 from skdoe.utils.typing import Array, Rows
@@ -32,7 +33,7 @@ def model_inputs(
 def runs_of(learner: ActiveLearner, box: Space | None = None) -> tuple[dict[str, Array], Array]:
     """Return the values of the runs that are done, pending and failed, and the responses."""
     runs, space = learner.runs_, learner.space_
-    values = space.encode(runs.iloc[:, : len(space)].to_numpy())
+    values = values_in(runs, space)
     if box is not None:  # its factors or levels may be in another order
         values = box.encode(space.decode(values))
     status = np.asarray(runs["status"])

@@ -113,7 +113,7 @@ class ProgressDisplay(_CurvesDisplay):
         if not isinstance(learner, ActiveLearner):
             raise TypeError(f"learner must be an ActiveLearner; got {learner!r}.")
         y = learner.runs_.query("status != 'pending'")["y"].to_numpy()
-        best = (np.fmax if getattr(learner.strategy_, "maximize", True) else np.fmin).accumulate(y)
+        best = (np.fmax if learner.strategy_.sign > 0 else np.fmin).accumulate(y)
         curve = pd.DataFrame({"value": _gap(best, optimum)}, index=np.arange(1, len(y) + 1))
         curves = {"best so far": curve}
         return cls(curves, *_measure(curves, optimum), _gap(y, optimum)).plot(ax)

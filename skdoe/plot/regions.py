@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skdoe.parametric.base import ParametricRegressor
-from skdoe.plot.base import Display, add_legend, positions, text
+from skdoe.plot.base import Display, add_legend, text
 from skdoe.posterior.adapters import unwrap
-from skdoe.utils.checks import check_choice, check_count, require_memory
+from skdoe.utils.checks import check_choice, check_count, positions, require_memory
 from skdoe.utils.typing import Array
 
 _MOST_WIDENINGS = 5

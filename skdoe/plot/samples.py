@@ -9,9 +9,9 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from skdoe.montecarlo.designs import DesignEvaluation
-from skdoe.plot.base import Display, named, paired, positions, text
+from skdoe.plot.base import Display, named, paired, text
 from skdoe.posterior.adapters import unwrap
-from skdoe.utils.checks import check_count
+from skdoe.utils.checks import check_count, positions
 from skdoe.utils.typing import Array
 
 

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from skdoe.plot.axes import axis_ends, axis_grid, dress, titles, widen
-from skdoe.plot.base import positions, text
+from skdoe.plot.base import text
 from skdoe.space import Categorical, Space
 from skdoe.space.factors import Constant
 from skdoe.space.walk import draw
-from skdoe.utils.checks import check_count, require_memory
+from skdoe.utils.checks import check_count, positions, require_memory
 from skdoe.utils.typing import Array
 
 _FEW_LEVELS = 12
@@ -52,7 +52,7 @@ class Slice:
             settings = dict(zip(labels, at, strict=True))
         else:
             raise TypeError(f"at must be a dict of settings by factor, or one point; got {at!r}.")
-        given = positions(list(settings), labels, "at") if settings else []
+        given = positions(list(settings), labels, "at", least=0)
         for j, setting in zip(given, settings.values(), strict=True):
             anchor[j] = space.factors[j].encode(np.array([setting], dtype=object), labels[j])[0]
         if len(given) == len(space):  # a whole point is passed through, and pins no factor

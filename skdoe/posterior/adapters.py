@@ -107,7 +107,7 @@ class SklearnPosterior(Posterior):
 
 class _SklearnBelief(Belief):
     def __init__(self, posterior: SklearnPosterior, X: Rows) -> None:
-        self.posterior, self.model = posterior, posterior.model
+        self.posterior, self.model, self.noise = posterior, posterior.model, posterior.noise
         self.rows, self.X = X, np.asarray(X, dtype=np.float64)
 
     @cached_property
@@ -123,10 +123,6 @@ class _SklearnBelief(Belief):
     def variance(self) -> Array:
         prior = self.model.kernel_.diag(self.X) - self.posterior.white
         return self.posterior.unit_squared * np.maximum(prior - (self.whitened**2).sum(axis=0), 0)
-
-    @cached_property
-    def noise(self) -> float:
-        return self.posterior.noise
 
     def cov(self, other: Self) -> Array:
         prior = self.model.kernel_(self.X, other.X)

@@ -15,6 +15,9 @@ from skdoe.utils.typing import Array, Rows
 class Belief(ABC):
     """A posterior at fixed rows. It keeps the work done on them, so covariances come cheaply."""
 
+    #: The variance of the noise that a run at each row would have.
+    noise: float | Array
+
     @cached_property
     @abstractmethod
     def mean(self) -> Array:
@@ -24,11 +27,6 @@ class Belief(ABC):
     @abstractmethod
     def variance(self) -> Array:
         """The variance of the noise-free response, of shape (n,); never negative."""
-
-    @cached_property
-    @abstractmethod
-    def noise(self) -> float | Array:
-        """The variance of the noise that a run at each row would have."""
 
     @abstractmethod
     def cov(self, other: Self) -> Array:
@@ -105,7 +103,7 @@ class Conditioned(Posterior):
 
 class _ConditionedBelief(Belief):
     def __init__(self, posterior: Conditioned, before: Belief) -> None:
-        self.posterior, self.before = posterior, before
+        self.posterior, self.before, self.noise = posterior, before, before.noise
 
     @cached_property
     def whitened(self) -> Array:
@@ -119,10 +117,6 @@ class _ConditionedBelief(Belief):
     @cached_property
     def variance(self) -> Array:
         return np.maximum(self.before.variance - (self.whitened**2).sum(axis=0), 0)
-
-    @cached_property
-    def noise(self) -> float | Array:
-        return self.before.noise
 
     def cov(self, other: Self) -> Array:
         return self.before.cov(other.before) - self.whitened.T @ other.whitened

@@ -27,7 +27,7 @@ class LinearPosterior(Posterior):
 
 class _LinearBelief(Belief):
     def __init__(self, posterior: LinearPosterior, X: Rows) -> None:
-        self.posterior, self.X = posterior, X
+        self.posterior, self.X, self.noise = posterior, X, posterior.noise
 
     @cached_property
     def loadings(self) -> Array:
@@ -40,10 +40,6 @@ class _LinearBelief(Belief):
     @cached_property
     def variance(self) -> Array:
         return (self.loadings**2).sum(axis=1)
-
-    @cached_property
-    def noise(self) -> float:
-        return self.posterior.noise
 
     def cov(self, other: Self) -> Array:
         return self.loadings @ other.loadings.T

@@ -35,6 +35,7 @@ class MixtureBelief(Belief):
 
     def __init__(self, members: Sequence[Belief], weights: Array) -> None:
         self.members, self.weights = members, weights
+        self.noise = sum(w * member.noise for w, member in zip(weights, members, strict=True))
 
     @cached_property
     def mean(self) -> Array:
@@ -49,10 +50,6 @@ class MixtureBelief(Belief):
     def variance(self) -> Array:
         means, variances = np.swapaxes([(m.mean, m.variance) for m in self.members], 0, 1)
         return mixed_moments(self.weights, means, variances)[1]
-
-    @cached_property
-    def noise(self) -> float | Array:
-        return sum(w * member.noise for w, member in zip(self.weights, self.members, strict=True))
 
     def cov(self, other: Self) -> Array:
         total = self.disagreement.T @ other.disagreement

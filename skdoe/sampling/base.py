@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from skdoe.sampling.farthest import farthest_points
 from skdoe.sampling.pairing import pair
-from skdoe.sampling.pools import candidates, occurrence, usable, within
+from skdoe.sampling.pools import candidates, occurrence, usable
 from skdoe.space import Space, SpaceLike, as_space
 from skdoe.utils.checks import check_count, require_memory
 from skdoe.utils.random import as_generator
-from skdoe.utils.rows import as_rows, stack, take
+from skdoe.utils.rows import as_rows, take
 from skdoe.utils.typing import Array, Rows, Seed
 
 
@@ -132,10 +132,15 @@ class Sampler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
             Distinct positions, for ``X[positions]`` or ``X.iloc[positions]``.
         """
         X = as_rows(X)
-        space = _box(X, existing) if self.space is None else as_space(self.space)
+        if self.space is not None:
+            space = as_space(self.space)
+        elif existing is None or len(existing) == 0:
+            space = Space.from_data(X)
+        else:
+            space = Space.around(X, existing)
         n = self._size(n, space, None, existing)
         values = space.encode(X)
-        inside = np.flatnonzero(within(space, values))
+        inside = np.flatnonzero(space.within(values))
         if n > len(inside):
             where = "" if len(inside) == len(values) else " inside the space"
             raise ValueError(
@@ -271,17 +276,3 @@ class Sampler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
 
 def _unit_points(space: Space, rows: Rows | None) -> Array:
     return np.empty((0, len(space))) if rows is None or len(rows) == 0 else space.to_unit(rows)
-
-
-def _box(X: Rows, existing: Rows | None) -> Space:
-    """Return the space that a pool and the existing runs span together."""
-    space = Space.from_data(X)
-    if existing is None or len(existing) == 0:
-        return space
-    if space.names is None or not space.is_categorical.any():
-        existing = space.decode(space.encode(existing))
-    elif not isinstance(existing, pd.DataFrame):
-        existing = pd.DataFrame(existing, columns=space.names).infer_objects()
-    else:  # its levels need not occur in the pool
-        existing = existing.filter(items=space.names)
-    return Space.from_data(stack([X, existing]))

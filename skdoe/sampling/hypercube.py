@@ -2,13 +2,13 @@
 
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
-from scipy.stats import qmc
 
 from skdoe.sampling.annealing import MAX_WORK, anneal, move_cost
 from skdoe.sampling.periodic import periodic_ranks
 from skdoe.sampling.pools import candidates, occurrence
 from skdoe.sampling.subsets import latin_subset
 from skdoe.space import Space
+from skdoe.utils.random import sobol_points
 from skdoe.utils.typing import Array
 
 PLACEMENTS = ("random", "center", "edge")
@@ -99,7 +99,7 @@ def _optimised(
         if is_maximin and (crowding >= 0.02 or is_hopeless):
             start = periodic(work)
         else:
-            sobol = qmc.Sobol(d, rng=rng).random_base2(len(levels).bit_length())[: len(levels)]
+            sobol = sobol_points(len(levels), d, rng)
             start = np.take_along_axis(levels, sobol.argsort(axis=0).argsort(axis=0), axis=0)
         if is_hopeless:
             return start[:n]

@@ -39,16 +39,6 @@ def usable(space: Space, U: Array, taken: Array) -> Array:
     return space.feasible(U) & is_fresh(space, U, taken)
 
 
-def within(space: Space, values: Array) -> Array:
-    """Return which values meet the constraints and the ranges, up to single precision."""
-    low, high = np.array([[factor.low, factor.high] for factor in space.factors]).T
-    slack = 1e-6 * np.where(np.isfinite(high - low), high - low, 0)
-    inside = ((values >= low - slack) & (values <= high + slack)).all(axis=1)
-    if space.constraints:
-        inside[inside] = space.allows(values[inside])
-    return inside
-
-
 def fresh_draws(space: Space, n: int, taken: Array, rng: np.random.Generator) -> Array:
     """Return ``n`` distinct random feasible points that are not taken, or all that there are."""
     found, size = taken[:0], n

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import qmc
 
 from skdoe.space import Space
 from skdoe.space.walk import draw
+from skdoe.utils.random import sobol_points
 from skdoe.utils.typing import Array
 
 
@@ -39,8 +39,7 @@ def pick_freeze(
     if space.constraints:
         U = np.vsplit(rng.permutation(draw(space, 2 * n, rng)), 2)
     else:
-        # With 52 bits no point is at 0, where a law may be infinite.
-        points = qmc.Sobol(2 * len(space), bits=52, rng=rng).random(n)
+        points = sobol_points(n, 2 * len(space), rng)
         U = [points[:, ::2], points[:, 1::2]]
     design = PickFreeze(space.quantile(U[0]), space.quantile(U[1]), np.array([*groups.values()]))
     if space.constraints:

@@ -152,10 +152,7 @@ def _table(
     n_resamples: int,
     random_state: Seed,
 ) -> pd.DataFrame:
-    level, n_resamples = (
-        check_level(level),
-        check_count("n_resamples", n_resamples, 2),
-    )
+    level, n_resamples = check_level(level), check_count("n_resamples", n_resamples, 2)
     encoder = InputEncoder(X, "src and pcc")
     labels = encoder.names or list(range(encoder.n_inputs))
     if encoder.levels:

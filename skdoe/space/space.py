@@ -12,7 +12,7 @@ from skdoe.space.constraints import Constraint, Polytope
 from skdoe.space.factors import SEARCH_TAIL, Categorical, Constant, Factor, Real, as_factor
 from skdoe.utils.checks import check_takes_rows
 from skdoe.utils.encoding import categorical_levels
-from skdoe.utils.rows import with_plain_numbers
+from skdoe.utils.rows import stack, with_plain_numbers
 from skdoe.utils.typing import Array, Rows
 
 
@@ -101,6 +101,16 @@ class Space:
             raise ValueError(f"X has two columns of one name: {list(X.columns)}. Rename one.")
         return cls(dict(zip(X.columns, factors, strict=True)) if is_named else factors)
 
+    @classmethod
+    def around(cls, *tables: Rows) -> "Space":
+        """Return the box that several tables span. The first that has names gives the columns."""
+        first = next((X for X in tables if isinstance(X, pd.DataFrame)), tables[0])
+        box = cls.from_data(first)
+        if not box.is_categorical.any():
+            return cls.from_data(stack([box.conform(X) for X in tables]))
+        frames = [pd.DataFrame(X, columns=box.names).infer_objects() for X in tables]
+        return cls.from_data(stack(frames))  # a level need not occur in the first table
+
     def __len__(self) -> int:
         return len(self.factors)
 
@@ -124,9 +134,8 @@ class Space:
     def contains(self, X: Rows) -> Array:
         """Return which rows are within the ranges, on the steps and meet the constraints."""
         values = self.encode(X)
-        inside = self.allows(values)
+        inside = self.within(values, slack=0)
         for factor, column in zip(self.factors, values.T, strict=True):
-            inside &= (column >= factor.low) & (column <= factor.high)
             if factor.step is not None:
                 nearest = factor.quantile(factor.position(column))
                 inside &= np.abs(column - nearest) <= 1e-9 * factor.step
@@ -171,6 +180,10 @@ class Space:
         triples = zip(self.factors, columns, self.labels, strict=True)
         return np.column_stack([factor.encode(column, label) for factor, column, label in triples])
 
+    def conform(self, X: Rows) -> Rows:
+        """Return rows ``X`` with the space's own columns, order and types."""
+        return self.decode(self.encode(X))
+
     def snap(self, U: Array) -> Array:
         """Move the discrete coordinates of unit points to those of their levels."""
         U = U.copy()
@@ -192,6 +205,15 @@ class Space:
     def feasible(self, U: Array) -> Array:
         """Return which unit points meet the constraints."""
         return self.allows(self.quantile(U)) if self.constraints else np.ones(len(U), dtype=bool)
+
+    def within(self, values: Array, slack: float = 1e-6) -> Array:
+        """Return which values meet the constraints, and the ranges up to single precision."""
+        low, high = np.array([[factor.low, factor.high] for factor in self.factors]).T
+        margin = slack * np.where(np.isfinite(high - low), high - low, 0)
+        inside = ((values >= low - margin) & (values <= high + margin)).all(axis=1)
+        if self.constraints:
+            inside[inside] = self.allows(values[inside])
+        return inside
 
     def allows(self, values: Array) -> Array:
         """Return which values meet the constraints. A rule sees only rows that met the others."""

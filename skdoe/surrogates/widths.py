@@ -44,3 +44,9 @@ def widths_from(encoder: InputEncoder, rates: Array) -> Array:
 def given_rates(encoder: InputEncoder, name: str, widths: Any) -> Array | None:
     """Do as :func:`rates_from` for a parameter that may be ``"loo"``, which gives None."""
     return None if is_tuned(widths) else rates_from(encoder, f"{name}, unless it is 'loo',", widths)
+
+
+def default_rates(groups: Array) -> Array:
+    """Return rates for data that say nothing about them. Distances grow as √d."""
+    d = len(np.unique(groups))
+    return np.full(d, 1 / (0.3 * np.sqrt(d or 1)))

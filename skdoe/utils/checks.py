@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -50,6 +50,18 @@ def check_positive(name: str, value: Any, *, allow_zero: bool = False) -> float:
     return number
 
 
+def is_auto(value: Any) -> bool:
+    """Return whether a parameter, which may be an array, is ``"auto"``."""
+    return isinstance(value, str) and value == "auto"
+
+
+def check_noise(noise: Any) -> float | None:
+    """Return the variance that a ``noise`` parameter states, or None if it is to be estimated."""
+    if is_auto(noise):
+        return None
+    return check_positive("noise, unless it is 'auto',", noise, allow_zero=True)
+
+
 def require_memory(n_floats: float, job: str, remedy: str) -> None:
     """Refuse, before any work, a job whose arrays of ``n_floats`` doubles cannot fit."""
     needed = 8 * n_floats
@@ -87,3 +99,19 @@ def check_weights(sample_weight: Any, n: int) -> Array:
     if not weights.any():
         raise ValueError("sample_weight must not be all zero: give some run a weight.")
     return weights
+
+
+def positions(wanted: Any, labels: Sequence[Any], option: str, least: int = 1) -> list[int]:
+    """Return where one item or a list of them, by name or position, is in ``labels``."""
+    labels, found = list(labels), []
+    is_several = np.iterable(wanted) and not isinstance(wanted, str)
+    for item in wanted if is_several else [wanted]:
+        if item in labels:
+            found.append(labels.index(item))
+        elif isinstance(item, Integral) and 0 <= int(item) < len(labels):
+            found.append(int(item))
+        else:
+            raise ValueError(f"{option} must be among {labels}; got {item!r}.")
+    if len(found) < least or len(set(found)) < len(found):
+        raise ValueError(f"{option} must name some of {labels}, each once; got {wanted!r}.")
+    return found

@@ -51,3 +51,11 @@ class LogWarp:
     @cached_property
     def _ends(self) -> tuple[Array, Array]:
         return self.inside(self.low), self.inside(self.high)
+
+
+def centring_strengths(U: Array) -> Array:
+    """Return the strengths of the warps that would move each column's median to the middle."""
+    medians = np.median(U, axis=0)
+    # A median at the lower end shows ties there, and not an input that spans many decades.
+    medians = np.clip(medians, np.where(medians > 0, 1e-7, 1e-3), 1 - 1e-3)
+    return 2 * np.log((1 - medians) / medians)

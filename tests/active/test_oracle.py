@@ -106,6 +106,15 @@ def test_dask(tmp_path):
         check_parallel_campaign(tmp_path, can_die=True)
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell's background job starts with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c")
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("how", ["signal", "raise"])
 def test_ctrl_c_keeps_all_that_finished(tmp_path, n_jobs, how):

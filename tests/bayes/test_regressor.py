@@ -169,7 +169,7 @@ def test_data_frames_exact_data_and_pickling():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"noise": 0}, "noise, unless 'auto'"),
+        ({"noise": 0}, "noise, unless it is 'auto'"),
         ({"noise": stats.gamma(2)}, "goes in priors"),
         ({"noise": 1.0, "priors": PRIORS | {"noise_std": stats.expon()}}, "given twice"),
         ({"priors": PRIORS | {"noise_std": stats.norm()}}, "must be positive"),

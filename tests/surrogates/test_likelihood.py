@@ -55,7 +55,7 @@ def test_restricted_likelihood_is_the_density_of_the_contrasts():
 
 def test_scoring_reaches_the_optimum_of_a_quasi_newton_search():
     likelihood = Likelihood(*CASES["warps"])
-    found = likelihood.maximize(likelihood.at({}), 1e-4)
+    found = likelihood.maximize({}, 1e-4)
     best = minimize(
         lambda theta: Estimate(likelihood, theta).loss,
         found.theta,

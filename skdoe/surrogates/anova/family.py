@@ -12,7 +12,7 @@ from skdoe.surrogates.anova.laws import InputLaws
 from skdoe.surrogates.gp.likelihood import Block, Parameters
 from skdoe.surrogates.gp.observations import Observations
 from skdoe.utils.typing import Array, Rows
-from skdoe.utils.warp import LogWarp
+from skdoe.utils.warp import LogWarp, centring_strengths
 
 #: No term has more inputs. One of this order already has 254 ancestors.
 MAX_ORDER = 8
@@ -43,8 +43,7 @@ class Margins:
         for j, (nodes, masses) in enumerate(rules):
             self.nodes[j, : len(nodes)] = (nodes - self.low[j]) / self.span[j]
             self.masses[j, : len(nodes)] = masses
-        medians = np.clip((np.median(values, axis=0) - self.low) / self.span, 1e-3, 1 - 1e-3)
-        self.skews = self.is_numeric * 2 * np.log((1 - medians) / medians)
+        self.skews = self.is_numeric * centring_strengths((values - self.low) / self.span)
 
     def __call__(self, X: Rows) -> Array:
         """Return the kept columns of rows ``X``, on which the training rows span [0, 1]."""

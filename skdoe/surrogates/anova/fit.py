@@ -11,7 +11,7 @@ from skdoe.posterior.base import Posterior
 from skdoe.posterior.mixture import MixturePosterior
 from skdoe.surrogates.anova.family import Margins
 from skdoe.surrogates.anova.posterior import SummandPosterior, TruncatedPosterior
-from skdoe.surrogates.anova.search import Fit, in_order, leading_terms
+from skdoe.surrogates.anova.search import TermsFit, in_order, leading_terms
 from skdoe.utils.typing import Array, Rows
 
 _LEAST_DOF = 0.05  # of a term that is worth listing
@@ -45,14 +45,14 @@ class Calibration:
 class _Member:
     """What prediction needs of one fit."""
 
-    def __init__(self, fit: Fit, calibration: Calibration) -> None:
-        self.family, self.parameters = fit.family, fit.estimate.parameters
-        self.gls, self.calibration = fit.estimate.gls, calibration
+    def __init__(self, fit: TermsFit, calibration: Calibration) -> None:
+        self.family, self.parameters = fit.family, fit.parameters
+        self.gls, self.calibration = fit.gls, calibration
         self.kernel = fit.family.kernel(self.parameters)
-        self.runs = self.kernel.features(fit.estimate.likelihood.data.U)
-        scale = fit.estimate.variance * calibration.unit**2
+        self.runs = self.kernel.features(fit.data.U)
+        scale = fit.variance * calibration.unit**2
         self.scale = scale * calibration.inflation[0]
-        nugget = scale * calibration.inflation[1] * fit.estimate.nugget
+        nugget = scale * calibration.inflation[1] * fit.nugget
         self.lack_of_fit = max(nugget - calibration.most_noise, 0)
         self.noise = calibration.noise + min(nugget, calibration.most_noise)
 
@@ -86,7 +86,7 @@ class AnovaFit:
     """
 
     def __init__(
-        self, fits: Sequence[Fit], weights: Array, calibration: Calibration, max_order: int
+        self, fits: Sequence[TermsFit], weights: Array, calibration: Calibration, max_order: int
     ) -> None:
         self.margins: Margins = fits[0].family.margins
         self.members = [_Member(fit, calibration) for fit in fits]
@@ -100,7 +100,7 @@ class AnovaFit:
         )
         kept = self.sum_of(self.terms, has_trend=True)
         whole = MixturePosterior([m.posterior(m.kernel, True) for m in self.members], weights)
-        data = fits[0].estimate.likelihood.data
+        data = fits[0].data
         sites = np.hstack([data.U, data.F])
         self.lack_of_fit = float(np.mean((whole.mean(sites) - kept.mean(sites)) ** 2))
         self.lack_of_fit += float(weights @ [member.lack_of_fit for member in self.members])

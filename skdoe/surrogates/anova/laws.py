@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy.special import roots_sh_legendre
 from skdoe.kernels.anova import Term
 from skdoe.space import Space, SpaceLike, as_space
 from skdoe.space.factors import Categorical, Factor, Law, Real
-from skdoe.utils.checks import check_choice
+from skdoe.utils.checks import check_choice, positions
 from skdoe.utils.encoding import InputEncoder
 from skdoe.utils.typing import Array, Rows
 
@@ -41,18 +40,7 @@ class InputLaws:
 
     def term(self, inputs: Any) -> Term:
         """Return the sorted positions of one input or several, given by name or position."""
-        is_several = np.iterable(inputs) and not isinstance(inputs, str)
-        positions = []
-        for item in inputs if is_several else [inputs]:
-            if item in self.labels:
-                positions.append(self.labels.index(item))
-            elif isinstance(item, Integral) and 0 <= int(item) < len(self.labels):
-                positions.append(int(item))
-            else:
-                raise ValueError(f"There is no input {item!r}; the inputs are {self.labels}.")
-        if len(set(positions)) < len(positions):
-            raise ValueError(f"A term names each input once; got {inputs!r}.")
-        return tuple(sorted(positions))
+        return tuple(sorted(positions(inputs, self.labels, "A term", least=0)))
 
     def named(self, term: Any) -> tuple[Any, ...]:
         """Return the labels at the positions ``term``."""
@@ -84,9 +72,9 @@ def input_laws(
     if law == "uniform":
         for j, levels in encoder.levels.items():
             rules[j] = _frequencies(np.arange(float(len(levels))))
-    positions = range(encoder.n_inputs)
-    is_categorical = np.array([j in encoder.levels for j in positions])
-    return InputLaws(encoder.names or list(positions), encoder.values, rules, is_categorical)
+    columns = range(encoder.n_inputs)
+    is_categorical = np.array([j in encoder.levels for j in columns])
+    return InputLaws(encoder.names or list(columns), encoder.values, rules, is_categorical)
 
 
 def _in_order_of(space: Space, encoder: InputEncoder) -> Space:

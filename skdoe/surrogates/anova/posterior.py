@@ -62,7 +62,7 @@ class SummandPosterior(Posterior):
 
 class _SummandBelief(Belief):
     def __init__(self, posterior: SummandPosterior, sites: Array) -> None:
-        self.posterior = posterior
+        self.posterior, self.noise = posterior, posterior.noise
         self.U, F = np.hsplit(sites, [sites.shape[1] - posterior.gls.F.shape[1]])
         self.F = F * posterior.has_trend
 
@@ -92,10 +92,6 @@ class _SummandBelief(Belief):
         prior = self.posterior.kernel.diagonal(self.features)
         return self.posterior.scale * np.maximum(prior - W + T, 0)
 
-    @cached_property
-    def noise(self) -> float:
-        return self.posterior.noise
-
     def cov(self, other: Self) -> Array:
         (W, T), (other_W, other_T) = self.explained, other.explained
         prior = self.posterior.kernel.between(self.features, other.features)
@@ -120,6 +116,7 @@ class TruncatedPosterior(Posterior):
 class _TruncatedBelief(Belief):
     def __init__(self, posterior: TruncatedPosterior, sites: Array) -> None:
         self.posterior, self.sites, self.whole = posterior, sites, posterior.whole.at(sites)
+        self.noise = self.whole.noise
 
     @cached_property
     def mean(self) -> Array:
@@ -128,10 +125,6 @@ class _TruncatedBelief(Belief):
     @cached_property
     def variance(self) -> Array:
         return self.whole.variance + self.posterior.lack_of_fit
-
-    @cached_property
-    def noise(self) -> float | Array:
-        return self.whole.noise
 
     def cov(self, other: Self) -> Array:
         cov = self.whole.cov(other.whole)

@@ -17,17 +17,22 @@ from skdoe.surrogates.anova.family import MAX_ORDER, AnovaFamily, Margins
 from skdoe.surrogates.anova.fit import AnovaFit, Calibration
 from skdoe.surrogates.anova.laws import input_laws
 from skdoe.surrogates.anova.search import (
-    Fit,
+    TermsFit,
     best_of,
     explore_on_subsets,
     is_better_refitted,
-    optimise,
 )
 from skdoe.surrogates.gp.blend import blend_weights, calibrate
 from skdoe.surrogates.gp.copies import originals
+from skdoe.surrogates.gp.likelihood import Likelihood
 from skdoe.surrogates.gp.observations import Observations
 from skdoe.surrogates.gp.search import MAX_ROWS
-from skdoe.utils.checks import check_choice, check_count, check_positive, require_memory
+from skdoe.utils.checks import (
+    check_choice,
+    check_count,
+    check_noise,
+    require_memory,
+)
 from skdoe.utils.encoding import InputEncoder, encode_training_data, response_scale
 from skdoe.utils.random import as_generator
 from skdoe.utils.threads import blas_threads_for
@@ -152,7 +157,10 @@ class AnovaGPRegressor(PosteriorRegressor):
         data = _observations(before.margins(X), y, before.calibration)
         n_steps *= len(y) <= MAX_ROWS
         with blas_threads_for(len(y)):
-            fits = [optimise(m.family, data, m.parameters, 0.2, n_steps) for m in before.members]
+            fits = [
+                Likelihood(m.family, data).maximize(m.parameters, 0.2, n_steps)
+                for m in before.members
+            ]
             return model._adopt(fits, before.weights, before.calibration)
 
     def posterior(self) -> Posterior:
@@ -212,8 +220,7 @@ class AnovaGPRegressor(PosteriorRegressor):
         if self.max_order is not None:
             check_count("max_order, unless it is None,", self.max_order)
         check_choice("kernel", self.kernel, ["auto", *PROFILES])
-        if not (isinstance(self.noise, str) and self.noise == "auto"):
-            check_positive("noise, unless it is 'auto',", self.noise, allow_zero=True)
+        check_noise(self.noise)
         encoder, _, y = encode_training_data(self, X, y)
         require_memory(
             4 * len(y) ** 2,
@@ -225,21 +232,21 @@ class AnovaGPRegressor(PosteriorRegressor):
     def _kernels(self) -> list[str]:
         return ["matern52", "gaussian", "matern32"] if self.kernel == "auto" else [self.kernel]
 
-    def _estimate(self, plain: AnovaFamily, data: Observations, calibration: Calibration) -> Fit:
+    def _estimate(
+        self, plain: AnovaFamily, data: Observations, calibration: Calibration
+    ) -> TermsFit:
         """Adopt the blend of the fits that a search finds, and return the best of them."""
         rng = as_generator(0 if self.random_state is None else self.random_state)
         fits = explore_on_subsets(plain, self._kernels(), data.canonical(), rng)
-        estimates = [fit.estimate for fit in fits]
-        weights = blend_weights(estimates, 1 if len(data.y) > MAX_ROWS else _MOST_MEMBERS)
-        calibration = replace(calibration, inflation=calibrate(estimates, weights))
+        weights = blend_weights(fits, 1 if len(data.y) > MAX_ROWS else _MOST_MEMBERS)
+        calibration = replace(calibration, inflation=calibrate(fits, weights))
         members = [
-            optimise(fits[k].family, data, estimates[k].parameters, max_steps=0)
-            for k in np.flatnonzero(weights)
+            Likelihood(fits[k].family, data).at(fits[k].parameters) for k in np.flatnonzero(weights)
         ]
         self._adopt(members, weights[weights > 0], calibration)
         return best_of(fits)
 
-    def _adopt(self, fits: list[Fit], weights: Array, calibration: Calibration) -> Self:
+    def _adopt(self, fits: list[TermsFit], weights: Array, calibration: Calibration) -> Self:
         self._fit = fit = AnovaFit(fits, weights, calibration, self.max_order or MAX_ORDER)
         self.terms_ = [fit.margins.laws.named(fit.margins.kept[list(term)]) for term in fit.terms]
         self.variances_ = weights @ [member.variances(fit.terms) for member in fit.members]
@@ -268,8 +275,8 @@ def _observations(U: Array, y: Array, calibration: Calibration) -> Observations:
     return Observations(U, scaled, np.ones((len(U), 1)), known, np.zeros(len(U)))
 
 
-def _unestimated(family: AnovaFamily, data: Observations) -> Fit:
+def _unestimated(family: AnovaFamily, data: Observations) -> TermsFit:
     """Equal responses, or equal rows, say nothing about the kernel."""
     variance = 1.0 if len(data.y) < 2 or data.y.any() else max(data.known.max(), 1e-12)
     start = {"rates": 1.0, "nugget": 0.0 if data.y.any() else -20.0}
-    return optimise(family, replace(data, variance=variance), start, max_steps=0)
+    return Likelihood(family, replace(data, variance=variance)).at(start)

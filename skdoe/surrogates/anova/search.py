@@ -10,15 +10,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
-from typing import Any, NamedTuple, cast
+from typing import TypeAlias
 
 import numpy as np
 
 from skdoe.kernels.anova import AnovaKernel, Term
 from skdoe.surrogates.anova.family import AnovaFamily, typical_variances
-from skdoe.surrogates.gp.likelihood import Estimate, Likelihood, Parameters
+from skdoe.surrogates.gp.likelihood import Estimate, Likelihood
 from skdoe.surrogates.gp.observations import Observations
-from skdoe.surrogates.gp.search import TOLERANCE, look_closer, on_subsets
+from skdoe.surrogates.gp.search import look_closer, on_subsets
 from skdoe.utils.typing import Array
 
 _ENTRY_DOF = 0.1  # that a term needs, in the fit of them all, to be among the first chosen
@@ -29,47 +29,26 @@ _MAX_ADDED = 10  # a round; correlated candidates would all claim the same resid
 _MAX_CANDIDATES = 1000
 
 
-class Fit(NamedTuple):
-    """A family and its estimate."""
-
-    family: AnovaFamily
-    estimate: Estimate
-
-    @property
-    def merit(self) -> float:
-        """The log evidence, less the cost of having picked its interactions among many."""
-        n_picked = sum(len(term) > 1 for term in self.family.terms or ())
-        return self.estimate.log_evidence - _PICK_COST * n_picked
-
-    @property
-    def squared_error(self) -> float:
-        """The mean square of the leave-one-out residuals."""
-        return float(np.mean((self.estimate.gls.alpha / self.estimate.precision_diagonal) ** 2))
+TermsFit: TypeAlias = Estimate[AnovaFamily]
 
 
-def optimise(
-    family: AnovaFamily,
-    data: Observations,
-    start: Parameters,
-    tolerance: float = TOLERANCE,
-    max_steps: int = 40,
-    rival: float = np.inf,
-) -> Fit:
-    """Return the best parameters near ``start``."""
-    likelihood = Likelihood(family, data)
-    return Fit(family, likelihood.maximize(likelihood.at(start), tolerance, max_steps, rival))
+def merit(fit: TermsFit) -> float:
+    """Return the log evidence, less the cost of having picked the interactions among many."""
+    return fit.log_evidence - _PICK_COST * sum(len(term) > 1 for term in fit.family.terms or ())
 
 
-def explore(plain: AnovaFamily, names: Sequence[str], data: Observations) -> list[Fit]:
+def _squared_error(fit: TermsFit) -> float:
+    """Return the mean square of the leave-one-out residuals."""
+    return float(np.mean((fit.gls.alpha / fit.precision_diagonal) ** 2))
+
+
+def explore(plain: AnovaFamily, names: Sequence[str], data: Observations) -> list[TermsFit]:
     """Return fits of all the terms with each of the kernels ``names``, then of chosen terms."""
-    first = optimise(plain, data, {"rates": 0.0, "nugget": 0.0})
-    fits = [Fit(first.family, look_closer(first.estimate))]
+    fits = [look_closer(Likelihood(plain, data).maximize({"rates": 0.0, "nugget": 0.0}))]
     fits += [_with_kernel(fits[0], name) for name in names[1:]]
     if "gaussian" in names:  # a second start, from the other end: short scales and no noise
         k = names.index("gaussian")
-        other = optimise(
-            fits[k].family, data, {"rates": 1.5, "nugget": -8.0}, rival=fits[k].estimate.loss
-        )
+        other = fits[k].likelihood.maximize({"rates": 1.5, "nugget": -8.0}, rival=fits[k].loss)
         fits[k] = best_of([fits[k], other])
     if len(plain.margins.kept) == 1:
         return fits
@@ -82,58 +61,56 @@ def explore(plain: AnovaFamily, names: Sequence[str], data: Observations) -> lis
 
 def explore_on_subsets(
     plain: AnovaFamily, names: Sequence[str], data: Observations, rng: np.random.Generator
-) -> list[Fit]:
+) -> list[TermsFit]:
     """Do as :func:`explore`, starting on some of the rows if they are many."""
-    fits = [Fit(*pair) for pair in cast(Any, on_subsets)(partial(explore, plain, names), data, rng)]
+    fits = on_subsets(partial(explore, plain, names), data, rng)
     best = best_of(fits)
     # All the rows may support terms that a subset could not.
-    was_refined = best.estimate.likelihood.data is not data
+    was_refined = best.data is not data
     if was_refined and len(plain.margins.kept) > 1 and (chosen := select_terms(best)) is not best:
         return _with_chosen(fits, [chosen])
     return fits
 
 
-def _with_chosen(fits: list[Fit], chosen: list[Fit]) -> list[Fit]:
+def _with_chosen(fits: list[TermsFit], chosen: list[TermsFit]) -> list[TermsFit]:
     """Picking terms flatters leave-one-out errors, so only fits that merit it join a blend."""
-    return fits + [fit for fit in chosen if fit.merit > best_of(fits).merit]
+    return fits + [fit for fit in chosen if merit(fit) > merit(best_of(fits))]
 
 
-def is_better_refitted(fit: Fit, max_order: int, lack_of_fit: float) -> bool:
+def is_better_refitted(fit: TermsFit, max_order: int, lack_of_fit: float) -> bool:
     """Return whether a fit without the higher orders clearly beats ``fit`` cut to ``max_order``.
 
     The cut is the best that can be done for independent inputs. Among dependent ones a high
     order can stand in for a low one, and cutting it then loses what a new fit would keep.
     """
-    bar = 0.4 * (fit.squared_error + lack_of_fit)
-    if max_order >= fit.family.max_order or bar < fit.squared_error:
+    bar = 0.4 * (_squared_error(fit) + lack_of_fit)
+    if max_order >= fit.family.max_order or bar < _squared_error(fit):
         return False
-    start = {name: fit.estimate.parameters[name] for name in ("rates", "warps", "shares")}
+    start = {name: fit.parameters[name] for name in ("rates", "warps", "shares")}
     family = replace(fit.family, max_order=max_order, terms=None)
-    return (
-        optimise(family, fit.estimate.likelihood.data, start | {"nugget": -5.0}).squared_error < bar
-    )
+    return _squared_error(Likelihood(family, fit.data).maximize(start | {"nugget": -5.0})) < bar
 
 
-def best_of(fits: Iterable[Fit]) -> Fit:
+def best_of(fits: Iterable[TermsFit]) -> TermsFit:
     """Return the fit of most merit."""
-    return max(fits, key=lambda fit: fit.merit)
+    return max(fits, key=merit)
 
 
-def _with_kernel(fit: Fit, name: str) -> Fit:
-    start, data = dict(fit.estimate.parameters), fit.estimate.likelihood.data
+def _with_kernel(fit: TermsFit, name: str) -> TermsFit:
+    start, data = dict(fit.parameters), fit.data
     start["rates"] = start["rates"] + (0.4 if name == "gaussian" else -0.4)
     start["nugget"] = np.maximum(start["nugget"], -14.0)
-    return optimise(replace(fit.family, name=name), data, start, rival=fit.estimate.loss + 10)
+    return Likelihood(replace(fit.family, name=name), data).maximize(start, rival=fit.loss + 10)
 
 
-def select_terms(best: Fit) -> Fit:
+def select_terms(best: TermsFit) -> TermsFit:
     """Revise the set of terms for as long as the merit grows."""
 
-    def refit(own: dict[Term, float]) -> Fit:
+    def refit(own: dict[Term, float]) -> TermsFit:
         terms = in_order(own)
-        start = {**best.estimate.parameters, "own": [own[term] for term in terms]}
+        start = {**best.parameters, "own": [own[term] for term in terms]}
         family = replace(best.family, terms=tuple(terms))
-        return optimise(family, best.estimate.likelihood.data, start, 0.3)
+        return Likelihood(family, best.data).maximize(start, 0.3)
 
     if best.family.terms is None:
         best = refit(
@@ -145,22 +122,21 @@ def select_terms(best: Fit) -> Fit:
         if boldness < 0.1 or own.keys() == set(best.family.terms or ()):
             break
         trial = refit(own)
-        if trial.merit > best.merit - 1:
+        if merit(trial) > merit(best) - 1:
             best = trial
         else:  # terms that each could go alone may not go together
             boldness /= 2.5
     return best
 
 
-def leading_terms(fit: Fit, max_order: int, least: float, most: int) -> list[Term]:
+def leading_terms(fit: TermsFit, max_order: int, least: float, most: int) -> list[Term]:
     """Return up to about ``most`` terms with ``least`` degrees of freedom, and their ancestors."""
     if fit.family.terms is not None:
         return [term for term in fit.family.terms if len(term) <= max_order]
-    estimate = fit.estimate
     if fit.family.max_order == 0:
         return []
-    kernel = fit.family.kernel(estimate.parameters)
-    by_order = kernel.weights * np.maximum(*_scores(estimate, kernel)[:2])
+    kernel = fit.family.kernel(fit.parameters)
+    by_order = kernel.weights * np.maximum(*_scores(fit, kernel)[:2])
     # A term is searched for its descendants' sake, even if it explains nothing itself.
     depth = int((np.cumsum(by_order[::-1]) >= least).sum())
     dofs: dict[Term, float] = {}
@@ -168,12 +144,8 @@ def leading_terms(fit: Fit, max_order: int, least: float, most: int) -> list[Ter
         candidates = [term for term in _children(dofs, fit, order) if len(term) == order]
         candidates = candidates if order <= 2 else candidates[:most]
         if candidates:
-            own = kernel.restricted_to(
-                candidates, typical_variances(estimate.parameters, candidates)
-            )
-            dofs |= zip(
-                candidates, own.weights * np.maximum(*_scores(estimate, own)[:2]), strict=True
-            )
+            own = kernel.restricted_to(candidates, typical_variances(fit.parameters, candidates))
+            dofs |= zip(candidates, own.weights * np.maximum(*_scores(fit, own)[:2]), strict=True)
     least = min(least, max(dofs.values(), default=0))
     terms: set[Term] = set()
     for term in sorted(dofs, key=lambda term: (len(term) > 1, -dofs[term])):
@@ -187,17 +159,17 @@ def in_order(terms: Iterable[Term]) -> list[Term]:
     return sorted(terms, key=lambda term: (len(term), term))
 
 
-def _revise(fit: Fit, boldness: float) -> dict[Term, float]:
+def _revise(fit: TermsFit, boldness: float) -> dict[Term, float]:
     """Return the next set of terms, each with the logarithm of its own factor.
 
     At most a share ``boldness`` of the terms is dropped.
     """
-    terms, parameters = list(fit.family.terms or ()), fit.estimate.parameters
+    terms, parameters = list(fit.family.terms or ()), fit.parameters
     candidates, n_terms = _children(terms, fit, fit.family.max_order), len(terms)
     kernel = fit.family.kernel(parameters).restricted_to(
         terms + candidates, np.zeros(n_terms + len(candidates))
     )
-    traces, squares, curvatures = _scores(fit.estimate, kernel)
+    traces, squares, curvatures = _scores(fit, kernel)
     # Take P K to have equal eigenvalues. Then a change t in a term's variance raises the log
     # likelihood by [t square / (1 + t λ) - trace log(1 + t λ) / λ] / 2.
     eigenvalues = curvatures / squares
@@ -217,19 +189,19 @@ def _revise(fit: Fit, boldness: float) -> dict[Term, float]:
     return {term: own[term] for term in _with_ancestors(useful)}
 
 
-def _scores(estimate: Estimate, kernel: AnovaKernel) -> Array:
+def _scores(fit: TermsFit, kernel: AnovaKernel) -> Array:
     """Return tr(P K), α' K α / σ² and α' K P K α / σ² for each output K of the kernel's circuit."""
-    gls, count = estimate.gls, len(kernel.weights)
-    Z = kernel.features(estimate.likelihood.data.U)
+    gls, count = fit.gls, len(kernel.weights)
+    Z = kernel.features(fit.data.U)
     traces, images = kernel.contract(Z, gls.precision(), gls.alpha)
     traces, images = traces[-count:], images[:, -count:]
     squares = np.array([gls.alpha @ images, (gls.contrasts(images) ** 2).sum(axis=0)])
-    return np.maximum([traces, *squares / estimate.variance], 1e-100)
+    return np.maximum([traces, *squares / fit.variance], 1e-100)
 
 
-def _children(terms: Iterable[Term], fit: Fit, max_order: int) -> list[Term]:
+def _children(terms: Iterable[Term], fit: TermsFit, max_order: int) -> list[Term]:
     """Return the absent terms whose parents are all present, likeliest first."""
-    present, shares = set(terms), fit.estimate.parameters["shares"].tolist()
+    present, shares = set(terms), fit.parameters["shares"].tolist()
     children: list[Term] = [(j,) for j in range(len(shares))]
     endings = defaultdict(list)
     for term in sorted(present):

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from skdoe.surrogates.gp.likelihood import Estimate
+from skdoe.surrogates.gp.likelihood import Estimate, Family
 from skdoe.utils.typing import Array
 
 _NORMAL_90 = 2.7055  # the 90% quantile of a squared standard normal
 _MOST_LOG_SPREAD = 1.5  # of noise on a log scale; exponential noise has π / √6 = 1.28
 
 
-def blend_weights(estimates: Sequence[Estimate], most: int) -> Array:
+def blend_weights(estimates: Sequence[Estimate[Family]], most: int) -> Array:
     """Return weights that sum to 1, of which at most ``most`` are not 0.
 
     The evidence alone would give one kernel all the weight, and it rates a warped response on
@@ -24,7 +24,7 @@ def blend_weights(estimates: Sequence[Estimate], most: int) -> Array:
     misses = np.abs([_misses(estimate) for estimate in estimates])
     squares, optimisms = (misses**2).mean(axis=1), np.array(list(map(_optimism, estimates)))
     errors = np.sqrt(misses.mean(axis=1) * np.sqrt(squares)) * optimisms**1.5
-    is_useless = squares * optimisms**2 > estimates[0].likelihood.data.y.var()  # Q² < 0
+    is_useless = squares * optimisms**2 > estimates[0].data.y.var()  # Q² < 0
     if misses.shape[1] >= 30 and not is_useless.all():
         errors[is_useless] = np.inf
     evidences = np.array([estimate.log_evidence for estimate in estimates])
@@ -40,14 +40,14 @@ def blend_weights(estimates: Sequence[Estimate], most: int) -> Array:
     return weights / weights.sum()
 
 
-def calibrate(estimates: Sequence[Estimate], weights: Array) -> tuple[float, float]:
+def calibrate(estimates: Sequence[Estimate[Family]], weights: Array) -> tuple[float, float]:
     """Return the factors on the variances of the process and of the noise.
 
     Both grow until 90% intervals hold 90% of the leave-one-out errors. That of the process
     grows further, for the error in the estimated parameters.
     """
     kept = [estimates[k] for k in np.flatnonzero(weights).tolist()]
-    weights, data = weights[weights > 0], kept[0].likelihood.data
+    weights, data = weights[weights > 0], kept[0].data
     n = len(data.U)
     squared_slopes = np.array(
         [_left_out(estimate)[1] ** 2 * estimate.variance for estimate in kept]
@@ -60,17 +60,16 @@ def calibrate(estimates: Sequence[Estimate], weights: Array) -> tuple[float, flo
     share = weights @ [estimate.n_effective / n for estimate in kept]
     from_noise = min(share * np.median(noise / np.maximum(total - noise, 1e-300)), 3.0)
     optimism = weights @ [_optimism(estimate) for estimate in kept]
-    return scale * float(
-        optimism**2 + from_noise
-    ), scale if data.free_noise and data.is_profiled else 1.0
+    of_noise = scale if data.free_noise and data.is_profiled else 1.0
+    return scale * float(optimism**2 + from_noise), of_noise
 
 
-def expected_error(estimate: Estimate) -> float:
+def expected_error(estimate: Estimate[Family]) -> float:
     """Return the root mean square error to expect on new runs, with any warp undone."""
     return float(np.sqrt(np.mean(_misses(estimate) ** 2))) * _optimism(estimate)
 
 
-def misstates_noise(estimate: Estimate) -> bool:
+def misstates_noise(estimate: Estimate[Family]) -> bool:
     """Return whether undoing a response warp is far from linear over the width of the noise.
 
     Ties at an extreme reward such a warp, whose noise is then not normal, nor its mean right.
@@ -81,20 +80,20 @@ def misstates_noise(estimate: Estimate) -> bool:
     return bool(log_spread > _MOST_LOG_SPREAD)
 
 
-def _optimism(estimate: Estimate) -> float:
+def _optimism(estimate: Estimate[Family]) -> float:
     """Leave-one-out errors are too small by about this factor: the parameters saw every row."""
     return max(1 - estimate.n_effective / estimate.likelihood.dof, 0.2) ** -2
 
 
-def _left_out(estimate: Estimate) -> tuple[Array, Array]:
+def _left_out(estimate: Estimate[Family]) -> tuple[Array, Array]:
     """Return the leave-one-out predictions with any warp undone, and the slopes of the undoing."""
-    n = len(estimate.likelihood.data.U)
+    n = len(estimate.data.U)
     predictions = (estimate.gls.y - estimate.gls.alpha / estimate.precision_diagonal)[:n]
     if estimate.warp is None:
         return predictions, np.ones(n)
     return estimate.warp.inverse(predictions, estimate.nugget * estimate.variance)
 
 
-def _misses(estimate: Estimate) -> Array:
+def _misses(estimate: Estimate[Family]) -> Array:
     predictions = _left_out(estimate)[0]
-    return estimate.likelihood.data.y[: len(predictions)] - predictions
+    return estimate.data.y[: len(predictions)] - predictions

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Protocol
+from functools import cached_property, partial
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -18,6 +18,8 @@ from skdoe.utils.typing import Array
 
 #: Values of parameters, by the name of their block.
 Parameters = Mapping[str, Any]
+#: The gain in log likelihood at which a search stops.
+TOLERANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,17 @@ NUGGET = Block(np.array([-14.0]), 14.0, -36.0, 6.0, stride=3.0)
 RESPONSE = Block(np.array([0.0]), 1.5, -7.0, 7.0, stride=1.0)
 
 
-class Likelihood:
+F_co = TypeVar("F_co", bound=Family, covariant=True)
+
+
+class Likelihood(Generic[F_co]):
     """The loss -log(likelihood × prior) of a family on some data, and its minimisation.
 
     It adds blocks to the family's: ``nugget``, the log of the free noise variance over σ²;
     ``variance``, log σ², where that has no closed form; ``response``, the strength of a warp.
     """
 
-    def __init__(self, family: Family, data: Observations, warp_response: bool = False) -> None:
+    def __init__(self, family: F_co, data: Observations, warp_response: bool = False) -> None:
         self.family, self.data, self.blocks = family, data, dict(family.blocks)
         if data.free_noise:
             self.blocks["nugget"] = NUGGET
@@ -82,7 +87,7 @@ class Likelihood:
         #: The degrees of freedom of the residuals.
         self.dof = max(len(data.y) - data.restricted * data.F.shape[1], 1)
 
-    def at(self, parameters: Parameters, leading: Array | None = None) -> "Estimate":
+    def at(self, parameters: Parameters, leading: Array | None = None) -> "Estimate[F_co]":
         """Evaluate at ``parameters``; those that are missing take the centre of their prior.
 
         ``leading`` is the factor of the first rows at these parameters, if it is known.
@@ -93,25 +98,30 @@ class Likelihood:
         return Estimate(self, np.clip(theta, *self.bounds), leading)
 
     def maximize(
-        self, start: "Estimate", tolerance: float = 0.02, max_steps: int = 40, rival: float = np.inf
-    ) -> "Estimate":
+        self,
+        start: Parameters,
+        tolerance: float = TOLERANCE,
+        max_steps: int = 40,
+        rival: float = np.inf,
+    ) -> "Estimate[F_co]":
         """Return the best parameters near ``start``, giving up if they cannot beat ``rival``."""
-        if len(start.theta) == 0:
-            return start
-
-        def evaluate(theta: Array) -> Estimate:
-            return Estimate(self, theta)
-
+        first = self.at(start)
+        if len(first.theta) == 0:
+            return first
+        evaluate = partial(Estimate, self)
         # With many rows, a fraction of a unit of log likelihood changes no prediction.
         tolerance *= max(1.0, min(len(self.data.U) / 50, 4.0))
-        return descend(evaluate, start, self.bounds, self.strides, tolerance, max_steps, rival)
+        return descend(evaluate, first, self.bounds, self.strides, tolerance, max_steps, rival)
 
 
-class Estimate:
+class Estimate(Generic[F_co]):
     """The fit at one parameter vector. The covariance is σ² C, with C = K + a diagonal."""
 
-    def __init__(self, likelihood: Likelihood, theta: Array, leading: Array | None = None) -> None:
+    def __init__(
+        self, likelihood: Likelihood[F_co], theta: Array, leading: Array | None = None
+    ) -> None:
         self.likelihood, self.theta, data = likelihood, theta, likelihood.data
+        self.family, self.data = likelihood.family, data
         self.parameters = {name: theta[part] for name, part in likelihood.slices.items()}
         self.nugget = math.exp(self.parameters["nugget"][0]) if data.free_noise else 0.0
         self.variance = data.variance or math.exp(self.parameters.get("variance", [0])[0])
@@ -135,14 +145,14 @@ class Estimate:
 
     def _factorise(self, leading: Array | None) -> Array:
         """Factorise C, with the least jitter that keeps rounding from making it indefinite."""
-        data = self.likelihood.data
+        data = self.data
         n_rows, n_process = len(data.y), data.n_process_rows
         #: The noise variance of each row, over σ².
         self.diagonal = data.relative + data.known / self.variance
         self.diagonal[: len(data.U)] += self.nugget
         self.jitter = 2e-16 * n_rows
         while True:
-            C, self._contract = self.likelihood.family.gram(self.parameters, data)
+            C, self._contract = self.family.gram(self.parameters, data)
             if n_rows > n_process:
                 C = np.asfortranarray(np.pad(C, (0, n_rows - n_process)))
             C.flat[:: n_rows + 1] = C.diagonal() * (1 + self.jitter) + self.diagonal
@@ -157,7 +167,7 @@ class Estimate:
     @cached_property
     def _changes(self) -> tuple[Array, Array]:
         """Return tr(P dC) and dC α for each parameter."""
-        data, alpha = self.likelihood.data, self.gls.alpha
+        data, alpha = self.data, self.gls.alpha
         P, n = self.gls.precision(data.restricted), data.n_process_rows
         self._precision_diagonal = P.diagonal().copy() if data.restricted else None
         traces, images = np.zeros(len(self.theta)), np.zeros((len(alpha), len(self.theta)))
@@ -179,7 +189,7 @@ class Estimate:
     def _contrasts(self) -> Array:
         """Return the W whose W' W / 2 is the average information (Gilmour et al. 1995)."""
         contrasts, residual = self.gls.contrasts(self._changes[1]), self.gls.residual
-        if self.likelihood.data.is_profiled and self.gls.misfit > 0:
+        if self.data.is_profiled and self.gls.misfit > 0:
             contrasts -= np.outer(residual, residual @ contrasts / self.gls.misfit)
         return contrasts / math.sqrt(self.variance)
 

@@ -10,7 +10,7 @@ from scipy.linalg import blas
 from skdoe.kernels.derivatives import feature_jacobian, joint_covariance, observed_covariance
 from skdoe.posterior.base import Belief, Posterior
 from skdoe.surrogates.gp.families import KernelFamily
-from skdoe.surrogates.gp.likelihood import Estimate, Likelihood, Parameters
+from skdoe.surrogates.gp.likelihood import Likelihood, Parameters
 from skdoe.surrogates.gp.observations import Observations
 from skdoe.utils.typing import Array
 
@@ -43,7 +43,7 @@ class Process(Posterior):
         inflation: tuple[float, float] = (1.0, 1.0),
         leading: Array | None = None,
     ) -> None:
-        fit: Estimate = Likelihood(family, data, "response" in parameters).at(parameters, leading)
+        fit = Likelihood(family, data, "response" in parameters).at(parameters, leading)
         self.family, self.parameters, self.data = family, fit.parameters, data
         self.origin, self.unit, self.inflation = origin, unit, inflation
         self.gls, self.warp, self.jitter = fit.gls, fit.warp, fit.jitter
@@ -120,6 +120,7 @@ class ProcessBelief(Belief):
         self._cross = process.complete(cross, self.F)
         latent = process.gls.alpha @ self._cross + self.F @ process.gls.beta
         self._mean, self.slope = process.to_response(latent)
+        self.noise = process.warped_noise * process.inflation[1] * self.slope**2
         self.spread = self.slope * np.sqrt(process.scale * process.inflation[0])
 
     @cached_property
@@ -134,10 +135,6 @@ class ProcessBelief(Belief):
     def variance(self) -> Array:
         remaining = self.process.kernel.prior_variance - _net_squares(*self.explained)
         return self.spread**2 * np.maximum(remaining, 0)
-
-    @cached_property
-    def noise(self) -> Array:
-        return self.process.warped_noise * self.process.inflation[1] * self.slope**2
 
     def cov(self, other: Self) -> Array:
         (W, T), (other_W, other_T) = self.explained, other.explained

@@ -2,27 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
 from skdoe.surrogates.gp.blend import blend_weights
 from skdoe.surrogates.gp.families import KernelFamily
-from skdoe.surrogates.gp.likelihood import Estimate, Likelihood, Parameters
+from skdoe.surrogates.gp.likelihood import TOLERANCE, Estimate, F_co, Family, Likelihood, Parameters
 from skdoe.surrogates.gp.observations import Observations
 
-Fit = tuple[KernelFamily, Estimate]
+KernelFit: TypeAlias = Estimate[KernelFamily]
 
 #: Parameters are estimated on at most this many rows.
 MAX_ROWS = 2000
-#: The gain in log likelihood at which a search stops.
-TOLERANCE = 0.1
 _COLD_ROWS = 256  # larger data are first searched on half their rows
 _REFINED = 3
 
 
 def on_subsets(
-    search: Callable[[Observations], list[Fit]], data: Observations, rng: np.random.Generator
-) -> list[Fit]:
+    search: Callable[[Observations], list[Estimate[F_co]]],
+    data: Observations,
+    rng: np.random.Generator,
+) -> list[Estimate[F_co]]:
     """Run ``search`` on few rows, then refine its best fits as the rows double."""
     (n, d), per_site = data.U.shape, 1 + data.n_slopes
     sizes = [min(n, max(MAX_ROWS // per_site, 2))]
@@ -34,54 +35,52 @@ def on_subsets(
     fits = search(data.subset(order[: sizes.pop()]))
     for size in reversed(sizes):
         subset = data.subset(order[:size])
-        weights = blend_weights([estimate for _, estimate in fits], _REFINED)
+        weights = blend_weights(fits, _REFINED)
         earlier, fits = [fits[k] for k in np.argsort(-weights) if weights[k] > 0], []
-        for family, estimate in earlier:
-            likelihood = Likelihood(family, subset, estimate.warp is not None)
-            refined = likelihood.maximize(
-                likelihood.at(estimate.parameters), max(size / 4000, TOLERANCE), 12
-            )
-            fits.append((family, refined if fits else look_closer(refined)))
+        for fit in earlier:
+            likelihood = Likelihood(fit.family, subset, fit.warp is not None)
+            refined = likelihood.maximize(fit.parameters, max(size / 4000, TOLERANCE), 12)
+            fits.append(refined if fits else look_closer(refined))
     return fits
 
 
-def unless_noise(fits: list[Fit], plain: KernelFamily) -> list[Fit]:
+def unless_noise(fits: list[KernelFit], plain: KernelFamily) -> list[KernelFit]:
     """Return ``fits`` if they clearly beat pure noise; in doubt, noisier ones; else a faint one.
 
     Some kernel with very short length scales fits any noise a little better, by chance.
     Few rows get the benefit of the doubt, since a simulator's runs should be interpolated.
     """
-    data = fits[0][1].likelihood.data
+    data = fits[0].data
     if not (data.free_noise and data.is_profiled and len(data.U) >= max(30, 10 * plain.n_inputs)):
         return fits
     likelihood = Likelihood(plain, data)
     # The likelihood of white noise is about -(log(2 π s²) + 1) / 2 a row.
     white = -0.5 * likelihood.dof * (np.log(2 * np.pi * max(data.y.var(), 1e-300)) + 1)
-    if data.F.shape[1] == 1 and min(estimate.loss for _, estimate in fits) < -white - 20:
+    if data.F.shape[1] == 1 and min(fit.loss for fit in fits) < -white - 20:
         return fits
     noise = likelihood.at({"nugget": 3.0})
-    log_odds = max(estimate.log_evidence for _, estimate in fits) - noise.log_likelihood
+    log_odds = max(fit.log_evidence for fit in fits) - noise.log_likelihood
     if log_odds > np.log(50):
         return fits
     if log_odds < 0:
         smooth = (likelihood.at({"nugget": nugget}) for nugget in (0.5, 1.25, 2.0))
-        return [(plain, min(smooth, key=lambda estimate: estimate.loss))]
-    hedged = [{**fit.parameters, "nugget": np.log(fit.nugget + 0.7)} for _, fit in fits]
-    return [(family, fit.likelihood.at(at)) for (family, fit), at in zip(fits, hedged, strict=True)]
+        return [min(smooth, key=lambda fit: fit.loss)]
+    return [
+        fit.likelihood.at({**fit.parameters, "nugget": np.log(fit.nugget + 0.7)}) for fit in fits
+    ]
 
 
-def fit_each(plain: KernelFamily, names: list[str], data: Observations) -> list[Fit]:
+def fit_each(plain: KernelFamily, names: list[str], data: Observations) -> list[KernelFit]:
     """Fit one structure with each of the named kernels."""
-    families = [replace(plain, name=name) for name in names]
-    return [(family, fit_cold(family, data)) for family in families]
+    return [fit_cold(replace(plain, name=name), data) for name in names]
 
 
-def fit_cold(family: KernelFamily, data: Observations, warp_response: bool = False) -> Estimate:
+def fit_cold(family: KernelFamily, data: Observations, warp_response: bool = False) -> KernelFit:
     """Return the better of the optima that call the data signal and that call them noise."""
     likelihood = Likelihood(family, data, warp_response)
     # From little noise the search moves to more if the data ask; the reverse seldom happens.
     start: Parameters = {"rates": 1.2 - 0.5 * np.log(max(family.n_inputs, 1)), "nugget": -12.0}
-    best = likelihood.maximize(likelihood.at(start), TOLERANCE)
+    best = likelihood.maximize(start)
     if _is_noisy(best):
         return look_closer(best)
     if family.name == "gaussian":
@@ -93,13 +92,13 @@ def fit_cold(family: KernelFamily, data: Observations, warp_response: bool = Fal
         start = {**best.parameters, "rates": longer, "nugget": -3.0}
         if len(data.U) <= 100:
             return _better(best, start)
-        probe = likelihood.maximize(likelihood.at(start), TOLERANCE, max_steps=2)
+        probe = likelihood.maximize(start, max_steps=2)
         if probe.nugget > 1e-3 or probe.loss < best.loss:  # else it is on its way back
             return _better(best, probe.parameters)
     return best
 
 
-def without_noise(best: Estimate) -> Estimate:
+def without_noise(best: Estimate[F_co]) -> Estimate[F_co]:
     """Drop a tiny nugget that the data do not ask for: the search stalls on its plateau."""
     if not 1e-15 < best.nugget < 1e-5:
         return best
@@ -107,10 +106,10 @@ def without_noise(best: Estimate) -> Estimate:
     exact = likelihood.at({**best.parameters, "nugget": -np.inf})
     if exact.log_likelihood < best.log_likelihood - 0.1:
         return best
-    return likelihood.maximize(exact, TOLERANCE)
+    return likelihood.maximize(exact.parameters)
 
 
-def look_closer(best: Estimate) -> Estimate:
+def look_closer(best: Estimate[F_co]) -> Estimate[F_co]:
     """What looks like noise may be signal on a much shorter scale: try such scales."""
     likelihood, parameters = best.likelihood, best.parameters
     if "rates" not in parameters or not _is_noisy(best):
@@ -127,10 +126,10 @@ def look_closer(best: Estimate) -> Estimate:
     return _better(best, start.parameters)
 
 
-def _is_noisy(estimate: Estimate) -> bool:
+def _is_noisy(estimate: Estimate[Family]) -> bool:
     return bool(estimate.nugget * estimate.variance > 0.01 * estimate.gls.y.var())
 
 
-def _better(best: Estimate, start: Parameters) -> Estimate:
-    other = best.likelihood.maximize(best.likelihood.at(start), TOLERANCE, rival=best.loss)
+def _better(best: Estimate[F_co], start: Parameters) -> Estimate[F_co]:
+    other = best.likelihood.maximize(start, rival=best.loss)
     return other if other.loss < best.loss else best

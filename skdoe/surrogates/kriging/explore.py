@@ -7,10 +7,11 @@ import numpy as np
 
 from skdoe.surrogates.gp.blend import expected_error, misstates_noise
 from skdoe.surrogates.gp.families import KernelFamily
-from skdoe.surrogates.gp.likelihood import Estimate, Likelihood
+from skdoe.surrogates.gp.likelihood import Likelihood
 from skdoe.surrogates.gp.observations import Observations
-from skdoe.surrogates.gp.search import TOLERANCE, Fit, fit_cold, without_noise
+from skdoe.surrogates.gp.search import KernelFit, fit_cold, without_noise
 from skdoe.utils.typing import Array
+from skdoe.utils.warp import centring_strengths
 
 _SLACK = 10.0  # a fit is abandoned once it cannot come this near the best log posterior
 _MAX_RIDGES = 4
@@ -18,11 +19,11 @@ _MAX_RIDGES = 4
 
 def explore(
     plain: KernelFamily, n_numeric: int, may_warp_response: bool, data: Observations
-) -> list[Fit]:
+) -> list[KernelFit]:
     """Return the fits among which the default blends. ``plain`` is the radial Matérn 5/2."""
-    radial = replace(plain, skews=_skews(data.U[:, :n_numeric]) if n_numeric else None)
+    radial = replace(plain, skews=centring_strengths(data.U[:, :n_numeric]) if n_numeric else None)
     first = fit_cold(radial, data, may_warp_response)
-    trials = _Trials(data, (radial, first))
+    trials = _Trials(first)
     smooth = _try_gaussians(trials, plain, radial, first)
     if plain.n_inputs > 1:
         products = _try_products(trials, radial, first, smooth)
@@ -30,14 +31,14 @@ def explore(
         if first.log_evidence > products.log_evidence - 0.2 * len(data.U):
             _try_ridges(trials, plain, first)
 
-    family, best = trials.leader()
-    if family.name == "matern52":
-        trials.add(replace(family, name="matern32"), best, -0.3)
-    family, best = trials.leader()
+    best = trials.leader()
+    if best.family.name == "matern52":
+        trials.add(replace(best.family, name="matern32"), best, -0.3)
+    best = trials.leader()
     if best.warp is not None:
-        unwarped = trials.add(family, best, response=None)
+        unwarped = trials.add(best.family, best, response=None)
         if unwarped.log_evidence > best.log_evidence:
-            trials.fits = [fit for fit in trials.fits if fit[1] is not best]
+            trials.fits.remove(best)
     if best.warp is not None and misstates_noise(best):
         return explore(plain, n_numeric, False, data)
     if len(data.U) <= 10 * (plain.n_inputs - 1):  # too few rows to pay for warps, perhaps
@@ -50,29 +51,29 @@ def explore(
 
 
 class _Trials:
-    def __init__(self, data: Observations, first: Fit) -> None:
-        self.data, self.fits = data, [first]
+    def __init__(self, first: KernelFit) -> None:
+        self.data, self.fits = first.data, [first]
 
     def add(
-        self, family: KernelFamily, like: Estimate, shift: float = 0.0, **changes: Any
-    ) -> Estimate:
+        self, family: KernelFamily, like: KernelFit, shift: float = 0.0, **changes: Any
+    ) -> KernelFit:
         """Fit ``family`` from the parameters of ``like``, with ``shift`` on their log rates."""
         start = {**like.parameters, "rates": like.parameters["rates"] + shift, **changes}
         likelihood = Likelihood(family, self.data, start.get("response") is not None)
-        rival = min(estimate.loss for _, estimate in self.fits) + _SLACK
-        estimate = likelihood.maximize(likelihood.at(start), TOLERANCE, rival=rival)
+        rival = min(fit.loss for fit in self.fits) + _SLACK
+        estimate = likelihood.maximize(start, rival=rival)
         if family.name == "gaussian" and estimate.loss < rival:
             estimate = without_noise(estimate)
-        self.fits.append((family, estimate))
+        self.fits.append(estimate)
         return estimate
 
-    def leader(self) -> Fit:
-        return max(self.fits, key=lambda fit: fit[1].log_evidence)
+    def leader(self) -> KernelFit:
+        return max(self.fits, key=lambda fit: fit.log_evidence)
 
 
 def _try_gaussians(
-    trials: _Trials, plain: KernelFamily, radial: KernelFamily, first: Estimate
-) -> Estimate:
+    trials: _Trials, plain: KernelFamily, radial: KernelFamily, first: KernelFit
+) -> KernelFit:
     """Fit the radial Gaussian kernels; return the best."""
     family = replace(radial, name="gaussian")
     # Smoother kernels match rougher ones at shorter length scales.
@@ -83,17 +84,16 @@ def _try_gaussians(
         return best
     # On an exact, smooth response the Matérn fit is a poor guide: its length scales run off, and
     # its warps make up for its roughness. So start afresh.
-    unwarped = replace(plain, name="gaussian")
-    bare = fit_cold(unwarped, trials.data)
-    trials.fits.append((unwarped, bare))
+    bare = fit_cold(replace(plain, name="gaussian"), trials.data)
+    trials.fits.append(bare)
     if bare.loss < best.loss:
         best = min(bare, trials.add(family, bare, warps=0.0), key=lambda estimate: estimate.loss)
     return best
 
 
 def _try_products(
-    trials: _Trials, radial: KernelFamily, first: Estimate, smooth: Estimate
-) -> Estimate:
+    trials: _Trials, radial: KernelFamily, first: KernelFit, smooth: KernelFit
+) -> KernelFit:
     """Fit the kernels that give each input its own share of the variance; return the best."""
     family, rates = replace(radial, structure="anova", name="gaussian"), first.parameters["rates"]
     # A long length scale becomes a short one with a small share.
@@ -108,10 +108,10 @@ def _try_products(
     return min(best, rough, key=lambda estimate: estimate.loss)
 
 
-def _try_ridges(trials: _Trials, plain: KernelFamily, first: Estimate) -> None:
+def _try_ridges(trials: _Trials, plain: KernelFamily, first: KernelFit) -> None:
     """Give the radial kernel oblique directions, one more at a time while they pay."""
     best, n = first, len(trials.data.U)
-    family, leading = plain, trials.leader()[1].log_evidence
+    family, leading = plain, trials.leader().log_evidence
     d = len(plain.groups)  # each direction has d parameters, which need rows to show
     for n_ridges in range(1, min(d - 1, (n - 6) // d - 2, _MAX_RIDGES) + 1):
         family = replace(family, n_ridges=n_ridges)
@@ -127,15 +127,14 @@ def _try_ridges(trials: _Trials, plain: KernelFamily, first: Estimate) -> None:
         best, other = trial, trials.add(twin, trial)
         if other.loss < best.loss:
             family, best = twin, other
-        leading = trials.leader()[1].log_evidence
+        leading = trials.leader().log_evidence
         if best.log_likelihood > 7 * n:  # it already predicts to four digits
             return
 
 
-def _steepest_directions(estimate: Estimate, n_ridges: int) -> Array:
+def _steepest_directions(estimate: KernelFit, n_ridges: int) -> Array:
     """Return the directions in which a fit varies most, scaled as its own rates are."""
-    family, U = estimate.likelihood.family, estimate.likelihood.data.U
-    assert isinstance(family, KernelFamily)
+    family, U = estimate.family, estimate.data.U
     kernel, d = family.kernel(estimate.parameters), U.shape[1]
     Z, alpha = kernel.features(U), estimate.gls.alpha[: len(U)]
     means = [
@@ -149,13 +148,5 @@ def _steepest_directions(estimate: Estimate, n_ridges: int) -> Array:
     return min(float(rate), 6.0) * (directions * signs * sizes).T[:n_ridges]
 
 
-def _nugget(estimate: Estimate, low: float, high: float) -> Array:
+def _nugget(estimate: KernelFit, low: float, high: float) -> Array:
     return np.clip(estimate.parameters.get("nugget", 0.0), low, high)
-
-
-def _skews(U: Array) -> Array:
-    """Return the strengths of the warps that would move each column's median to the middle."""
-    medians = np.median(U, axis=0)
-    # A median at the lower end shows ties there, and not an input that spans many decades.
-    medians = np.clip(medians, np.where(medians > 0, 1e-7, 1e-3), 1 - 1e-3)
-    return 2 * np.log((1 - medians) / medians)

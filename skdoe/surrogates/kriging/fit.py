@@ -12,6 +12,7 @@ from skdoe.posterior.base import Posterior
 from skdoe.posterior.mixture import MixturePosterior, mixed_moments
 from skdoe.surrogates.gp.process import Process
 from skdoe.surrogates.gp.sites import Sites
+from skdoe.surrogates.widths import input_groups, widths_from
 from skdoe.utils.rows import map_blocks
 from skdoe.utils.typing import Array, Rows
 
@@ -102,11 +103,9 @@ class KrigingFit:
     def length_scales(self) -> Array:
         """Return those of the heaviest kernel, in the units of the inputs."""
         encoder, kernel = self.sites.encoder, self.members[0].kernel
-        lengths = np.full(encoder.n_inputs, np.inf)
         along_ridges = 0 if kernel.ridges is None else (kernel.ridges**2).sum(axis=0)
-        lengths[encoder.source] = 1 / np.sqrt(kernel.rates**2 + along_ridges)
-        lengths[encoder.numeric] *= encoder.span
-        return lengths
+        firsts = np.unique(input_groups(encoder), return_index=True)[1]
+        return widths_from(encoder, np.sqrt(kernel.rates**2 + along_ridges)[firsts])
 
     def trend_coefficients(self) -> Array:
         """Return those of the heaviest process, on the terms in the user's units."""

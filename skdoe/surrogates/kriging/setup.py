@@ -18,14 +18,13 @@ from skdoe.surrogates.gp.search import MAX_ROWS, fit_each, on_subsets, unless_no
 from skdoe.surrogates.gp.sites import DEGREES, Sites, Trend
 from skdoe.surrogates.kriging.explore import explore
 from skdoe.surrogates.kriging.fit import KrigingFit
-from skdoe.surrogates.widths import input_groups, rates_from
-from skdoe.utils.checks import check_choice, check_positive, require_memory
+from skdoe.surrogates.widths import default_rates, input_groups, rates_from
+from skdoe.utils.checks import check_choice, check_noise, check_positive, require_memory
 from skdoe.utils.encoding import InputEncoder, response_scale
 from skdoe.utils.random import as_generator
 from skdoe.utils.typing import Array, Seed
 
 _MAX_MEMBERS = 4
-_DEFAULT_LENGTH = 0.3  # times the range and √d, where there is nothing to estimate it from
 
 
 @dataclass(frozen=True)
@@ -57,8 +56,7 @@ class KrigingSetup:
         check_choice("likelihood", self.likelihood, ["restricted", "full"])
         if not callable(self.trend):
             check_choice("trend", self.trend, DEGREES)
-        if not (isinstance(self.noise, str) and self.noise == "auto"):
-            check_positive("noise, unless it is 'auto',", self.noise, allow_zero=True)
+        check_noise(self.noise)
         if self.variance is not None:
             check_positive("variance", self.variance)
         if self.kernel == "auto" and not (self.length_scale is None and self.variance is None):
@@ -120,17 +118,17 @@ class KrigingSetup:
             )
         rng = as_generator(0 if self.random_state is None else self.random_state)
         fits = unless_noise(on_subsets(search, data.canonical(), rng), family)
-        estimates, weights, inflation = [fit[1] for fit in fits], np.ones(1), (1.0, 1.0)
+        weights, inflation = np.ones(1), (1.0, 1.0)
         if self.kernel == "auto":
-            weights = blend_weights(estimates, 1 if n_rows > MAX_ROWS else _MAX_MEMBERS)
-            inflation = calibrate(estimates, weights)
+            weights = blend_weights(fits, 1 if n_rows > MAX_ROWS else _MAX_MEMBERS)
+            inflation = calibrate(fits, weights)
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         members = [
-            Process(fits[k][0], estimates[k].parameters, data, sites.origin, sites.unit,
-                    estimates[k].variance if n_rows <= MAX_ROWS else None, inflation)
+            Process(fits[k].family, fits[k].parameters, data, sites.origin, sites.unit,
+                    fits[k].variance if n_rows <= MAX_ROWS else None, inflation)
             for k in order
         ]  # fmt: skip
-        likeliest = np.argmax([estimates[k].log_evidence for k in order]) if len(order) > 1 else 0
+        likeliest = np.argmax([fits[k].log_evidence for k in order]) if len(order) > 1 else 0
         return KrigingFit(sites, members, weights[order], runs.values, runs.y, int(likeliest))
 
     def update(
@@ -153,7 +151,7 @@ class KrigingSetup:
             parameters, leading = member.parameters, member.factor_within(data)
             if n_steps and len(data.y) <= MAX_ROWS:
                 likelihood = Likelihood(member.family, data, member.warp is not None)
-                parameters = likelihood.maximize(likelihood.at(parameters), 0.2, n_steps).parameters
+                parameters = likelihood.maximize(parameters, 0.2, n_steps).parameters
                 leading = None
             members.append(
                 Process(
@@ -198,8 +196,7 @@ class KrigingSetup:
     def _unestimated(self, family: KernelFamily, sites: Sites, data: Observations) -> Process:
         """With no run, one run or equal responses, the data say nothing about the kernel."""
         if family.rates is None:
-            d = family.n_inputs
-            family = replace(family, rates=np.full(d, 1 / (_DEFAULT_LENGTH * np.sqrt(d or 1))))
+            family = replace(family, rates=default_rates(family.groups))
         variance = data.variance or (1.0 if len(data.U) < 2 else max(data.known.max(), 1e-12))
         data = replace(data, free_noise=False, variance=variance)
         member = Process(family, {}, data, sites.origin, sites.unit)

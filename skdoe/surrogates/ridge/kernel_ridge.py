@@ -23,7 +23,7 @@ from skdoe.surrogates.ridge.weighted_runs import (
     sample_of,
     whitened,
 )
-from skdoe.surrogates.widths import input_groups
+from skdoe.surrogates.widths import default_rates, input_groups
 from skdoe.utils.checks import require_memory
 from skdoe.utils.encoding import InputEncoder
 from skdoe.utils.threads import blas_threads_for
@@ -87,12 +87,6 @@ def fit_kernel_ridge(
     intercept = sites.origin + sites.unit * float(process.gls.beta.sum())
     posterior, coef = MappedPosterior(process, sites), sites.unit * process.gls.alpha
     return RidgeFit(posterior, runs.values, coef, intercept, rates, penalty)
-
-
-def default_rates(groups: Array) -> Array:
-    """Return rates for data that say nothing about them. Distances grow as √d."""
-    d = len(np.unique(groups))
-    return np.full(d, 3 / np.sqrt(d or 1))
 
 
 def _tuned(

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from skdoe.kernels.kernel import Kernel
 from skdoe.posterior.linear import LinearPosterior
-from skdoe.surrogates.ridge.kernel_ridge import RidgeFit, default_rates
+from skdoe.surrogates.ridge.kernel_ridge import RidgeFit
 from skdoe.surrogates.ridge.path import RidgePath, best_width, least_penalty
 from skdoe.surrogates.ridge.weighted_runs import (
     Merged,
@@ -19,7 +19,7 @@ from skdoe.surrogates.ridge.weighted_runs import (
     sample_of,
     whitened,
 )
-from skdoe.surrogates.widths import input_groups
+from skdoe.surrogates.widths import default_rates, input_groups
 from skdoe.utils.encoding import InputEncoder, response_scale
 from skdoe.utils.rows import blocks, map_blocks
 from skdoe.utils.threads import blas_threads_for
@@ -47,10 +47,8 @@ class NodeBasis:
         cls, encoder: InputEncoder, nodes: Array, name: str, has_intercept: bool
     ) -> Self:
         """Return the basis whose width is the usual distance between neighbouring nodes."""
-        rates, points = (
-            default_rates(input_groups(encoder)),
-            np.unique(encoder.scale(nodes), axis=0),
-        )
+        rates = default_rates(input_groups(encoder))
+        points = np.unique(encoder.scale(nodes), axis=0)
         if len(points) > 1:
             rates[:] = 1 / KDTree(points).query(points, k=2)[0][:, 1].mean()
         return cls(encoder, nodes, name, has_intercept, rates)
@@ -153,9 +151,9 @@ def _triangle(basis: NodeBasis, runs: Merged) -> Array:
         block[:, int(basis.has_intercept) : -1] = basis.radial(basis.encoder.scale(values[rows]))
         block[:, -1] = y[rows]
         block *= np.sqrt(weights[rows])[:, None]
-        triangle = lapack.dtpqrt(0, min(width, 16), triangle, block, overwrite_a=1, overwrite_b=1)[
-            0
-        ]
+        triangle, *_ = lapack.dtpqrt(
+            0, min(width, 16), triangle, block, overwrite_a=1, overwrite_b=1
+        )
     return triangle
 
 

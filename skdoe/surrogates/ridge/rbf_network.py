@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -23,6 +22,7 @@ from skdoe.surrogates.ridge.weighted_runs import Merged, read_runs, sample_of, s
 from skdoe.surrogates.widths import given_rates, is_tuned, widths_from
 from skdoe.utils.checks import check_choice, check_count, check_flag, check_positive, require_memory
 from skdoe.utils.encoding import InputEncoder
+from skdoe.utils.random import seeded
 from skdoe.utils.typing import Array, Rows
 
 
@@ -207,9 +207,7 @@ def _check_size(n_nodes: int) -> int:
 
 def _sampled(sampler: Sampler, encoder: InputEncoder, values: Array) -> Rows:
     """Return a sampler's design, the same at every call; by default on the box of ``values``."""
-    sampler = clone(sampler)
-    if sampler.random_state is None:
-        sampler.set_params(random_state=0)
+    sampler = seeded(sampler, 0)
     if sampler.space is None:
         ends = np.array([values.min(axis=0), values.max(axis=0)])
         corners: Rows = ends if encoder.names is None else pd.DataFrame(ends, columns=encoder.names)

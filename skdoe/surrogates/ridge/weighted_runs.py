@@ -94,7 +94,7 @@ class WhitenedFamily(KernelFamily):
 def likely_rates(family: WhitenedFamily, data: Observations) -> Array:
     """Return the rate of each input that kriging finds for :func:`whitened` data."""
     search = partial(fit_each, family, [family.name])
-    estimate = on_subsets(search, data, np.random.default_rng(0))[0][1]
+    estimate = on_subsets(search, data, np.random.default_rng(0))[0]
     return np.exp(estimate.parameters["rates"])
 
 
