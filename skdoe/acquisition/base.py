@@ -83,6 +83,8 @@ class Strategy(BaseEstimator):
     conditions: ClassVar[bool] = True
     #: Whether the score allows for ``context.pending`` itself, with or without a posterior.
     counts_pending: ClassVar[bool] = False
+    #: Whether, with no posterior, a run should keep clear of those that are done too.
+    keeps_clear: ClassVar[bool] = False
     #: Whether a batch is then improved by exchanging each run in turn, given the others.
     exchanges: ClassVar[bool] = False
     #: Whether scores are logarithms. Otherwise they must not be negative.

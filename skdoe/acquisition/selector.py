@@ -128,6 +128,10 @@ class Selector:
         score = self._fixed_score or strategy.scorer(context)
         self._fixed_score = score if is_fixed else None
         crowd = np.vstack([waiting, self.failed]) if is_fixed else waiting[:0]
+        # A smoother's variance need not fall at a run, and would draw the next one right beside it.
+        is_shy = is_fixed and strategy.keeps_clear and not isinstance(self.domain, Pool)
+        if is_shy and self.repeats == "never":
+            crowd = np.vstack([crowd, self.done])
         if len(crowd):
             sample = space.encode(context.reference)[:256]
             spacing = np.median(distances(space, sample, np.vstack([self.done, crowd]))) or SAME_RUN
@@ -142,9 +146,8 @@ class Selector:
             if not strategy.in_logs:
                 scores = np.log(np.maximum(scores, 1e-300))
             if len(crowd):
-                scores = scores + np.log(
-                    -np.expm1(-((distances(space, values, crowd) / (2 * spacing)) ** 2)) + 1e-300
-                )
+                gaps = distances(space, values, crowd) / (2 * spacing)
+                scores = scores + np.log(1e-300 - np.expm1(-(gaps**2)))
             if self.log_weight is not None:
                 scores = scores + self.log_weight(values)
             return np.fmax(scores, _LOWEST)

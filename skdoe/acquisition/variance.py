@@ -23,6 +23,8 @@ class MaxMSE(Strategy):
     8
     """
 
+    keeps_clear: ClassVar[bool] = True
+
     def scorer(self, context: Context) -> Score:
         return lambda X: context.moments(X)[1]
 

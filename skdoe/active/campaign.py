@@ -10,7 +10,7 @@ import numpy as np
 from skdoe.acquisition.domains import Domain, Pool, Region, Spent
 from skdoe.active.cells import CellError
 from skdoe.active.journal.merge import Journal
-from skdoe.active.matching import Told, store
+from skdoe.active.matching import Listener, Told
 from skdoe.active.models import Models
 from skdoe.active.oracle import Outcome
 from skdoe.active.planner import Planner
@@ -48,6 +48,7 @@ class Campaign:
         self.models = Models(None)
         self.stop_reason: str | None = None
         self._journal: Journal | None = None
+        self._listener = Listener()
 
     @property
     def space(self) -> Space:
@@ -169,13 +170,15 @@ class Campaign:
             unseen = {journal.moved.get(number, number) for number in numbers}
             self._adopt({k: run for k, run in self._records().items() if k not in unseen})
             raise
-        return np.searchsorted(self.table.numbers, [journal.moved.get(k, k) for k in numbers])
+        positions = np.searchsorted(self.table.numbers, [journal.moved.get(k, k) for k in numbers])
+        self._listener.asked |= self.table.records(positions)
+        return positions
 
     def tell(self, told: Told) -> None:
         """Store finished runs."""
         if self.is_pool:
             self.move_to(_widened(self.space, [run for _, run in told]))
-        store(self.table, told)
+        self._listener.store(self.table, told)
 
     def advance(
         self,

@@ -11,7 +11,7 @@ from scipy.optimize import OptimizeResult
 from skdoe.active.oracle import call_once
 from skdoe.active.runs import RunTable
 from skdoe.space import Space, SpaceLike, as_space
-from skdoe.utils.checks import check_count, direction
+from skdoe.utils.checks import by_name, check_count, direction
 from skdoe.utils.typing import Array
 
 _CONTRAST = 10.0  # the first second differences aim at this many standard deviations of the noise
@@ -108,7 +108,7 @@ class _Bench:
             self.space = Space(dict.fromkeys(row, (0, 1)) if is_named else [(0, 1)] * row.shape[1])
             values = self.space.encode(row)[0]
             sizes = np.where(values == 0, 1, np.abs(values)) if scale is None else scale
-            self.scale = np.asarray(sizes, dtype=np.float64)
+            self.scale = np.asarray(by_name(sizes, self.space.names, "scale"), dtype=np.float64)
             is_positive = (np.isfinite(self.scale) & (self.scale > 0)).all()
             if self.scale.shape not in ((), values.shape) or not is_positive:
                 raise ValueError(f"scale must be one positive number, or one per factor: {scale}.")

@@ -49,9 +49,10 @@ class ActiveLearner(RegressorMixin, LearnerSettings):
     space : Space, dict or list of pairs, optional
         Needed unless there is a pool. Rows of a pool that lie outside it are never chosen.
     initial : sampler, default=MaximinSampler()
+        If it has a space of its own, the first runs keep to that.
     n_initial : int, optional
         The runs before the strategy takes over, told ones included. By default the ``n_points``
-        of ``initial``, else 2 d + 2 for d factors and at least 6.
+        of ``initial``, else 2 d + 2 for d factors and at least 6, or the next size that it has.
     budget : int, optional
         All the runs, initial and failed ones too. By default 10 d, and at least 30. It does
         not limit :meth:`ask`.
@@ -140,6 +141,7 @@ class ActiveLearner(RegressorMixin, LearnerSettings):
         if not callable(oracle):
             raise TypeError(f"oracle must be a function of one point; got {oracle!r}.")
         campaign, caller = self._resumed(candidates), Oracle(oracle, self.n_jobs)
+        caller.check(campaign.space)
         with campaign.session(self._journal), closing(caller):
             self._advance(campaign, self._planner(campaign, candidates), caller.outcomes)
         return self
@@ -182,8 +184,8 @@ class ActiveLearner(RegressorMixin, LearnerSettings):
         """Store the responses ``y`` at rows ``X``; NaN marks a failure.
 
         A row answers the pending run with its ``run`` number, or else with its settings to a
-        thousandth of each range; the settings that are told are kept. A row that repeats a
-        finished run, response and all, changes nothing. Any other is added as a new run.
+        thousandth of each range; the settings that are told are kept. Any other row is a
+        new run, unless it repeats a finished one, response and all. See :doc:`/journal`.
 
         Parameters
         ----------
@@ -201,8 +203,9 @@ class ActiveLearner(RegressorMixin, LearnerSettings):
         try:
             with campaign.session(self._journal):
                 campaign.tell(told)
+                told = []
         except (OSError, CellError, JournalBusy):
-            campaign.tell(told)  # whatever happens to the file; told twice, it counts once
+            campaign.tell(told)  # whatever happens to the file
             raise
         return self
 

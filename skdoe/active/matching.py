@@ -5,47 +5,88 @@ from collections.abc import Callable
 import numpy as np
 
 from skdoe.acquisition.domains import SAME_RUN
-from skdoe.active.runs import SAME_RESULT, UNASKED, Run, RunTable
+from skdoe.active.runs import UNASKED, Run, RunTable, is_same_result
 from skdoe.utils.typing import Array
 
 _SAME_ASK = 1e-3  # a told row this near a pending run, as a share of each range, answers it
+_FAR = 0.1
 #: Each told run, after the number that it was told under, if any.
 Told = list[tuple[int | None, Run]]
 
 
-def store(table: RunTable, told: Told) -> list[int]:
-    """Put told runs in the table, and return the positions that changed."""
-    if not told:
-        return []
-    news = RunTable.from_records(table.space, dict(enumerate(run for _, run in told)))
-    places = _places(table, news, [number for number, _ in told])
-    is_new = places < 0
-    places[is_new] = table.add(news.values[is_new], UNASKED)
-    changed = []
-    for row, place in enumerate(places.tolist()):
-        adds_gradient = np.isnan(table.gradients[place]) & np.isfinite(news.gradients[row])
-        if table.status[place] != news.status[row] or adds_gradient.any():
-            table.values[place] = news.values[row]
-            table.finish(place, news.y[row], news.error[row], news.gradients[row])
-            changed.append(place)
-    return changed
+class Listener:
+    """Stores told runs, and remembers of earlier calls what the table does not show.
+
+    Attributes
+    ----------
+    asked : dict of Run
+        The runs as they were handed out, by number.
+    """
+
+    def __init__(self) -> None:
+        self.asked: dict[int, Run] = {}
+        self._told_alone: list[int] = []
+
+    def store(self, table: RunTable, told: Told) -> None:
+        """Put told runs in the table."""
+        if not told:
+            return
+        told = self._with_corrections(table, told)
+        news = RunTable.from_records(table.space, dict(enumerate(run for _, run in told)))
+        numbers = np.array([-1 if number is None else number for number, _ in told])
+        # A lone point that is told again is a replicate that ties, and not a table told twice.
+        is_alone = len(told) == 1 and numbers[0] < 0
+        places = _places(
+            table, news, numbers, ~np.isin(table.numbers, self._told_alone * int(is_alone))
+        )
+        is_new = places < 0
+        places[is_new] = table.add(news.values[is_new], UNASKED)
+        if is_alone and table.batch[places[0]] == UNASKED:
+            self._told_alone.append(int(table.numbers[places[0]]))
+        for row, place in enumerate(places.tolist()):
+            adds_gradient = np.isnan(table.gradients[place]) & np.isfinite(news.gradients[row])
+            if table.status[place] != news.status[row] or adds_gradient.any():
+                table.values[place] = news.values[row]
+                table.finish(place, news.y[row], news.error[row], news.gradients[row])
+
+    def _with_corrections(self, table: RunTable, told: Told) -> Told:
+        """A run that is told as it was asked for keeps any settings typed into the journal."""
+        current = table.records(np.flatnonzero(np.isin(table.numbers, list(self.asked))))
+        edited = {k: run for k, run in current.items() if run.settings != self.asked[k].settings}
+
+        def corrected(number: int | None, run: Run) -> tuple[int | None, Run]:
+            for k, now in edited.items():
+                if number in (None, k) and run.is_at(self.asked[k], table.space):
+                    return k, run._replace(settings=now.settings)
+            return number, run
+
+        return [corrected(*pair) for pair in told]
 
 
-def _places(table: RunTable, news: RunTable, numbers: list[int | None]) -> Array:
-    """Return the position of the run that each told row answers or repeats, or -1."""
-    places, is_free = np.full(len(news), -1), np.ones(len(table), dtype=bool)
+def _places(table: RunTable, news: RunTable, numbers: Array, is_free: Array) -> Array:
+    """Return the position of the free run that each told row answers or repeats, or -1."""
+    places = np.full(len(news), -1)
     ours, theirs = (table.space.position(part.values) for part in (table, news))
     pending, failed, news_done = table.pending, table.failed, news.done
+    # Another table's run numbers show in settings that are mostly far from those asked for.
+    _, rows, runs = np.intersect1d(numbers, table.numbers[pending], return_indices=True)
+    is_far = np.abs(theirs[rows] - ours[pending][runs]) > _FAR
+    is_foreign = is_far.size >= 4 and is_far.mean() > 0.5
 
     def repeats(row: int) -> Array:
+        if not news_done[row]:
+            return failed
         y = news.y[row]
-        return np.abs(table.y - y) <= SAME_RESULT * abs(y) if news_done[row] else failed
+        is_same = np.abs(table.y - y) <= 1e-3 * abs(y)
+        is_same[is_same] = np.abs(ours[is_same] - theirs[row]).max(axis=1) <= _SAME_ASK
+        is_same[is_same] = [is_same_result(y, other) for other in table.y[is_same]]
+        return is_same
 
     def numbered(row: int) -> Array:
-        return table.numbers == (-1 if numbers[row] is None else numbers[row])
+        return table.numbers == numbers[row]
 
     rules: list[tuple[Callable[[int], Array], float]] = [
-        (lambda row: numbered(row) & pending, np.inf),
+        (lambda row: numbered(row) & pending, _FAR if is_foreign else np.inf),
         (lambda row: numbered(row) & (repeats(row) | failed), _SAME_ASK),
         (lambda row: pending, SAME_RUN),
         (repeats, SAME_RUN),

@@ -17,8 +17,11 @@ from joblib import Parallel, cpu_count, delayed, effective_n_jobs
 from joblib.externals.loky import ProcessPoolExecutor
 from joblib.parallel import LokyBackend, get_active_backend
 
+from skdoe.utils.calls import check_call
+
 if TYPE_CHECKING:  # each worker imports this module, and need not wait for pandas or SciPy
     from skdoe.active.runs import RunTable
+    from skdoe.space import Space
     from skdoe.utils.typing import Array
 
 _GRACE = 0.5  # seconds from Ctrl-C to the stop, for results that are on their way from workers
@@ -42,6 +45,14 @@ class Oracle:
         self.function, self.n_jobs = function, n_jobs
         self.backend = get_active_backend()[0]
         self._executors: dict[int, Any] = {}
+
+    def check(self, space: Space) -> None:
+        """Raise before any run is spent, if the function cannot take a point of ``space``."""
+        if space.names is None:
+            check_call(self.function, "oracle must take one point as a 1-D array", None)
+        else:
+            rule = f"oracle must take one keyword argument for each of {space.names}"
+            check_call(self.function, rule, **dict.fromkeys(map(str, space.names)))
 
     def outcomes(
         self, table: RunTable, positions: Array, stop: threading.Event

@@ -81,13 +81,14 @@ class Planner:
             return table.values[:0]
         space, is_asked = table.space, table.batch != UNASKED
         told = table.values[: is_asked.argmax() if is_asked.any() else len(table)]
+        sampler, end, wanted = seeded(self.initial, self.seed), self.n_initial, len(table) + n
         # With too little to fit on, a first request beyond n_initial is one larger design.
-        end = (
-            self.n_initial
-            if is_asked.any() or self._can_fit(table)
-            else max(self.n_initial, len(table) + n)
-        )
-        sampler = seeded(self.initial, self.seed).set_params(space=space)
+        if (
+            not (is_asked.any() or self._can_fit(table))
+            and sampler.size_from(space, wanted) == wanted
+        ):
+            end = max(end, wanted)
+        sampler.set_params(space=space if sampler.space is None else sampler.space)
         existing = space.decode(told) if len(told) else None
         if isinstance(self.domain, Pool):
             free = self.domain.values[self.domain.free(told)]
@@ -98,6 +99,9 @@ class Planner:
         else:
             size = int(min(end - len(told), max(space.n_settings - len(told), 1)))
             design = space.encode(sampler.sample(size, existing=existing))
+            if not (is_inside := space.within(design)).any():
+                raise ValueError(f"The space of initial lies outside the learner's, {space}.")
+            design = design[is_inside]
         design = design[is_asked.sum() :][: min(n, end - len(table))]
         return design[distances(space, design, table.values, np.inf) > SAME_RUN]
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from decimal import MAX_PREC, Context, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +11,29 @@ import pandas as pd
 
 from skdoe.acquisition.domains import SAME_RUN
 from skdoe.space import Categorical, Space
+from skdoe.space.space import alias
 from skdoe.utils.typing import Array
 
 #: The batch of runs that were told without being asked for.
 UNASKED = -1
 OWN_COLUMNS = ("run", "y", "status", "error", "batch")
-#: Two responses this close, relatively, are one that a spreadsheet has rounded.
-SAME_RESULT = 1e-9
+_EXACT = Context(prec=MAX_PREC)
 _MAX_ERROR = 2000  # characters; a spreadsheet's cell holds 32,767
+
+
+def is_same_result(a: float, b: float) -> bool:
+    """Return whether two responses agree, or one is the other's full digits cut to 4 or more."""
+    short, full = sorted((Decimal(repr(float(y))).normalize() for y in (a, b)), key=_n_digits)
+    is_cut = (
+        _n_digits(short) >= 4
+        and _n_digits(full) >= 12
+        and full.quantize(short, context=_EXACT) == short
+    )
+    return is_cut or math.isclose(a, b, rel_tol=1e-9)
+
+
+def _n_digits(number: Decimal) -> int:
+    return len(number.as_tuple().digits)
 
 
 class Run(NamedTuple):
@@ -44,8 +60,9 @@ class Run(NamedTuple):
 
     def has_result_of(self, other: "Run") -> bool:
         """Return whether both have failed, or have the same response but for rounding."""
-        is_close = math.isclose(self.y or 0, other.y or 0, rel_tol=SAME_RESULT)
-        return self.status == other.status != "pending" and is_close
+        return self.status == other.status != "pending" and is_same_result(
+            self.y or 0, other.y or 0
+        )
 
 
 class RunTable:
@@ -173,8 +190,7 @@ def input_columns(space: Space) -> list[Any]:
     if space.names is None:
         return [f"x{j}" for j in range(len(space))]
     return [
-        f"{name} (input)" if str(name).strip().lower() in OWN_COLUMNS else name
-        for name in space.names
+        alias(name) if str(name).strip().lower() in OWN_COLUMNS else name for name in space.names
     ]
 
 

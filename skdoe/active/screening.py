@@ -15,7 +15,7 @@ from skdoe.sensitivity.sobol import sobol_indices
 from skdoe.space import SpaceLike
 from skdoe.surrogates.kriging.regressor import KrigingRegressor
 from skdoe.utils.checks import check_count, check_positive
-from skdoe.utils.encoding import encode_training_data
+from skdoe.utils.encoding import read_training_data
 from skdoe.utils.random import as_generator, draw_seed, seeded
 from skdoe.utils.typing import Array, Rows, Seed
 
@@ -75,11 +75,10 @@ class SensitivitySelector(SelectorMixin, BaseEstimator):
     def fit(self, X: Rows, y: Any) -> Self:
         """Fit the estimator on ``X`` (n, n_features) and ``y`` (n,), and score its inputs."""
         self._check_rule()
-        encoder, _, y = encode_training_data(self, X, y)
+        encoder, values, y = read_training_data(self, X, y)
         if len(y) < 2:
             raise ValueError("Selecting inputs needs at least two rows; got n_samples=1.")
         output_scale(y)
-        values = encoder.values(X)
         X = X if isinstance(X, pd.DataFrame) else values
         rng = as_generator(0 if self.random_state is None else self.random_state)
         estimator = KrigingRegressor() if self.estimator is None else self.estimator

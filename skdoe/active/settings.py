@@ -16,6 +16,7 @@ from skdoe.active.models import Models
 from skdoe.active.planner import Planner
 from skdoe.active.stopping import stop_reason
 from skdoe.posterior.adapters import unwrap
+from skdoe.sampling.base import Sampler
 from skdoe.sampling.maximin import MaximinSampler
 from skdoe.space import Space, SpaceLike, as_space
 from skdoe.surrogates.kriging.regressor import KrigingRegressor
@@ -64,6 +65,8 @@ class LearnerSettings(BaseEstimator):
                 f"estimator must be a regressor, such as KrigingRegressor(); got {estimator!r}. "
                 "Pass a strategy as strategy=, and a space as space=."
             )
+        if hasattr(model := unwrap(estimator)[1], "_check_parameters"):
+            model._check_parameters()  # now, and not after the initial runs are spent
         return Models(_with_dense_steps(seeded(estimator, seed)))
 
     def _prepared(self, campaign: Campaign | None, X: Rows | None) -> Campaign:
@@ -106,7 +109,7 @@ class LearnerSettings(BaseEstimator):
         strategy = resolve_strategy(self.strategy, estimator)
         check_count("batch_size", self.batch_size)
         initial = MaximinSampler() if self.initial is None else self.initial
-        if not (hasattr(initial, "select") and hasattr(initial, "n_points")):
+        if not (isinstance(initial, Sampler)):
             raise TypeError(
                 "initial must be a sampler, such as SobolSampler(); to start from runs of your "
                 f"own, tell them. Got {initial!r}."
@@ -114,7 +117,7 @@ class LearnerSettings(BaseEstimator):
         n_initial = initial.n_points if self.n_initial is None else self.n_initial
         if n_initial is None:
             n_initial = strategy.n_initial(estimator, space) or max(6, 2 * len(space) + 2)
-            n_initial = min(n_initial, self._budget(space))
+            n_initial = initial.size_from(space, min(n_initial, self._budget(space)))
         elif self.budget is not None and check_count("n_initial", n_initial) > self._budget(space):
             raise ValueError(
                 f"n_initial={n_initial} exceeds budget={self.budget}, which counts all runs."

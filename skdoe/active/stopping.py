@@ -17,7 +17,8 @@ def stop_reason(
     It must hold both before and after the last batch, since one estimate may be lucky.
     """
     before = table.first(int((table.batch == table.batch[-1]).argmax()))
-    if before.done.sum() < 3:
+    # A plateau says nothing about the rest of the space.
+    if before.done.sum() < 3 or np.ptp(before.y[before.done]) == 0:
         return None
     if target_q2 is not None and all(_q2(planner, runs) >= target_q2 for runs in (table, before)):
         return "target_q2"
@@ -31,8 +32,6 @@ def stop_reason(
 def _q2(planner: Planner, table: RunTable) -> float:
     """Return the share of the variance that leave-one-out predictions explain."""
     y, model = table.y[table.done], planner.models.working(table, planner.to_rows)
-    if np.ptp(y) == 0:  # a plateau says nothing about the rest of the space
-        return 0.0
     if hasattr(final := unwrap(model)[1], "loo"):
         return float(r2_score(y, final.loo()[0]))
     X = planner.to_rows(table.values[table.done])

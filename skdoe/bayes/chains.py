@@ -18,7 +18,7 @@ from skdoe.bayes.proposals import as_proposals
 from skdoe.bayes.target import Target
 from skdoe.bayes.tempering import resample
 from skdoe.bayes.walk import Proposal, Walk
-from skdoe.utils.checks import check_count, require_memory
+from skdoe.utils.checks import by_name, check_count, require_memory
 from skdoe.utils.random import as_generator
 from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Array, Seed
@@ -211,7 +211,8 @@ def sample_posterior(
 
 
 def _walk_at(target: Target, start: Any, n_chains: int, rng: np.random.Generator) -> Walk:
-    theta, (low, high) = np.asarray(start, dtype=np.float64), target.priors.limits
+    theta = np.asarray(by_name(start, target.priors.names, "start"), dtype=np.float64)
+    low, high = target.priors.limits
     shapes = [(target.n_dims,), (n_chains, target.n_dims)]
     if theta.shape not in shapes or not ((theta >= low) & (theta <= high)).all():
         raise ValueError(

@@ -19,7 +19,7 @@ from skdoe.posterior.adapters import posterior_of, unwrap
 from skdoe.posterior.mixture import MixturePosterior
 from skdoe.posterior.predictor import PosteriorRegressor
 from skdoe.utils.checks import check_count
-from skdoe.utils.encoding import encode_training_data
+from skdoe.utils.encoding import read_training_data
 from skdoe.utils.random import as_generator, draw_seed, seeded
 from skdoe.utils.rows import as_rows
 from skdoe.utils.typing import Array, Rows, Seed
@@ -116,7 +116,7 @@ class ModelComparison(UserFunctionMixin, PosteriorRegressor):
         rivals = self._checked_rivals()
         names = pd.Index(list(rivals), name="model")
         log_prior, cost = _log_prior(self.prior, names), _cost(self.cost, names)
-        X, y = as_rows(X), encode_training_data(self, X, y)[2]
+        X, y = as_rows(X), read_training_data(self, X, y)[2]
         if y_var is not None:
             y_var = np.full(len(y), y_var) if np.ndim(y_var) == 0 else np.asarray(y_var)
         rng = as_generator(self.random_state)

@@ -10,13 +10,15 @@ from skdoe.bayes.noise import LEVELS, read_noise
 from skdoe.bayes.priors import Priors, family, names_of
 from skdoe.bayes.target import Target
 from skdoe.parametric.function import ModelFunction
-from skdoe.parametric.parameters import argument_names, bind_names
+from skdoe.parametric.parameters import argument_names, bind_names, check_formula
 from skdoe.utils.rows import BLOCK_FLOATS
 from skdoe.utils.typing import Array
 
 
 class RegressionTarget(Target):
     """The posterior of ``y = func(X, *theta) + noise``."""
+
+    _width = 1  # it sizes its own blocks
 
     def __init__(
         self, model: Any, X: Array, y: Array, y_var: Array | float, rng: np.random.Generator
@@ -26,6 +28,11 @@ class RegressionTarget(Target):
         func, names = bind_names(model.func, [name for name in given if name not in noise_laws])
         if clash := [name for name in argument_names(model.func) if name in noise_laws]:
             raise ValueError(f"{clash[0]!r} names a parameter of the noise; rename it in func.")
+        try:
+            check_formula(func, names)
+        except TypeError as error:
+            error.add_note(f"The priors of the noise go by the names {list(LEVELS)}.")
+            raise
         laws = {name: model.priors[name] for name in names} | noise_laws
         laws = laws or {"unused": stats.norm()}  # a fixed curve with known noise is a rival too
         self.X, self.y, self.y_var, self.n_curve = X, y, y_var, len(names)
@@ -93,7 +100,9 @@ class RegressionTarget(Target):
         if self.jac is None:
             slopes = self._differentiate(self._curve, z)[:, :p]
         else:
-            slopes = np.array([self.jac(self.X, *row) for row in theta[:, :p]], dtype=np.float64)
+            slopes = np.array(
+                [self.jac(self.X.copy(), *row) for row in theta[:, :p]], dtype=np.float64
+            )
             if slopes.shape[1:] != (len(self.y), p):
                 raise ValueError(
                     f"jac must return shape {(len(self.y), p)}; got {slopes.shape[1:]}."

@@ -37,14 +37,15 @@ def log_weights_in_any_order(fits: list[Any], y: Array, y_var: Array | None) -> 
     """
     models, n = [unwrap(fit)[1] for fit in fits], len(y)
     known = [has_known_noise(model, y_var) for model in models]
-    n_first = max(len(model.params_) + (not k) for model, k in zip(models, known, strict=True))
+    ranks = [min(len(model.params_), n - model.dof_) for model in models]
+    n_first = max(rank + (not k) for rank, k in zip(ranks, known, strict=True))
     if n <= n_first:
         return np.zeros(len(models))
     share, half_rest = n_first / n, (n - n_first) / 2
     exact = 1e-24 * response_scale(y)[1] ** 2  # fits that differ only by rounding are level
 
-    def log_weight(model: Any, is_known: bool) -> float:
-        rank, rss = min(len(model.params_), n - model.dof_), max(model.rss_, n * exact)
+    def log_weight(model: Any, is_known: bool, rank: int) -> float:
+        rss = max(model.rss_, n * exact)
         if is_known:
             noise = max(model.noise_, exact)
             misfit = (1 - share) * rss / (2 * noise) + half_rest * np.log(2 * np.pi * noise)
@@ -52,7 +53,7 @@ def log_weights_in_any_order(fits: list[Any], y: Array, y_var: Array | None) -> 
         freedom = gammaln((n - rank) / 2) - gammaln((n_first - rank) / 2)
         return n_first / 2 * np.log(share) + freedom - half_rest * np.log(np.pi * rss)
 
-    return np.array([log_weight(*pair) for pair in zip(models, known, strict=True)])
+    return np.array([log_weight(*rival) for rival in zip(models, known, ranks, strict=True)])
 
 
 def log_weight_run_by_run(

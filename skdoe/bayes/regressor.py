@@ -15,8 +15,8 @@ from skdoe.bayes.likelihood import RegressionTarget
 from skdoe.bayes.predictive import SampledPosterior
 from skdoe.parametric.function import UserFunctionMixin
 from skdoe.posterior.predictor import PosteriorRegressor
-from skdoe.utils.checks import check_count, check_level
-from skdoe.utils.encoding import encode_training_data
+from skdoe.utils.checks import check_count, check_level, check_variances
+from skdoe.utils.encoding import FormulaEncoder, read_training_data
 from skdoe.utils.random import as_generator
 from skdoe.utils.rows import map_blocks
 from skdoe.utils.threads import blas_threads_for
@@ -48,7 +48,7 @@ class BayesianRegressor(UserFunctionMixin, PosteriorRegressor):
     jac : callable, optional
         ``jac(X, *theta)``, of shape (n, p), for proposals that use gradients. By default they
         are numerical.
-    n_chains, n_draws, n_warmup : int, default=16, 250, 40
+    n_chains, n_draws, n_warmup : int, default=32, 125, 24
         Chains start in the posterior, so the warm-up only tunes the proposals.
     tol, max_calls, n_particles
         As for :func:`estimate_evidence`.
@@ -89,9 +89,9 @@ class BayesianRegressor(UserFunctionMixin, PosteriorRegressor):
         method: str = "auto",
         proposal: Any = "auto",
         jac: Callable[..., Any] | None = None,
-        n_chains: int = 16,
-        n_draws: int = 250,
-        n_warmup: int = 40,
+        n_chains: int = 32,
+        n_draws: int = 125,
+        n_warmup: int = 24,
         tol: float = 0.01,
         max_calls: int = MAX_CALLS,
         n_particles: int | None = None,
@@ -123,10 +123,11 @@ class BayesianRegressor(UserFunctionMixin, PosteriorRegressor):
             Each row's own variance. The model's noise is added to it, as jitter; set
             ``noise=0`` for none.
         """
-        encoder, _, y = encode_training_data(self, X, y)
-        own, rng = _row_variances(y_var, len(y)), as_generator(self.random_state)
+        encoder, values, y = read_training_data(self, X, y, encoder_type=FormulaEncoder)
+        own = 0.0 if y_var is None else check_variances(y_var, len(y))
+        rng = as_generator(self.random_state)
         schedule = Schedule.checked(self.proposal, self.n_chains, self.n_draws, self.n_warmup)
-        target = RegressionTarget(self, encoder.values(X).copy(), y, own, rng)
+        target = RegressionTarget(self, values.copy("F"), y, own, rng)
         estimate = estimate_by(self.method, target, schedule, self.tol, self.max_calls, rng)
         with blas_threads_for(target.n_dims):
             self.chains_ = run_chains(walk_from(target, estimate, self.n_chains, rng), schedule)[0]
@@ -187,15 +188,3 @@ class BayesianRegressor(UserFunctionMixin, PosteriorRegressor):
         posterior, size = self.posterior(), check_count("n_samples", n_samples)
         theta = as_generator(random_state).choice(posterior.theta, size)
         return posterior.function(posterior.encoder.values(X), theta).T
-
-
-def _row_variances(y_var: Any, n: int) -> Array | float:
-    if y_var is None:
-        return 0.0
-    variances = np.asarray(y_var, dtype=np.float64)
-    if variances.shape not in [(), (n,)] or not (np.isfinite(variances) & (variances >= 0)).all():
-        raise ValueError(
-            f"y_var must be one finite variance or {n} of them, none negative. For correlated "
-            "noise, write the likelihood and call estimate_evidence."
-        )
-    return variances

@@ -11,6 +11,7 @@ from skdoe.bayes.priors import LAST_SCORE, Priors, normal_log_density
 from skdoe.bayes.symmetry import exchangeable_blocks
 from skdoe.parametric.derivatives import Differences
 from skdoe.parametric.function import SetFunction
+from skdoe.utils.calls import check_call
 from skdoe.utils.checks import check_count, require_memory
 from skdoe.utils.rows import map_blocks
 from skdoe.utils.typing import Array
@@ -35,6 +36,8 @@ class Target:
     """
 
     n_held = 0
+    #: The floats that the likelihood is taken to use for each row, so that they stay in cache.
+    _width = 1024
 
     def __init__(
         self,
@@ -49,6 +52,7 @@ class Target:
     ) -> None:
         if not callable(log_likelihood):
             raise TypeError(f"log_likelihood must be a function; got {log_likelihood!r}.")
+        check_call(log_likelihood, "log_likelihood must take all the parameters as one array", None)
         self.priors = priors
         self.n_dims, self.n_calls = len(self.priors), 0
         enough = max(512, 96 * self.n_dims)  # to estimate a few covariance matrices
@@ -136,7 +140,7 @@ class Target:
         theta = self.priors.values(z)
         self.n_calls += len(z)
         call = partial(self._call, self._function, "log_likelihood", shape=())
-        values = map_blocks(call, theta, 1024)  # few enough rows for its arrays to stay in cache
+        values = map_blocks(call, theta, self._width)
         if (bad := ~(values < np.inf)).any():
             where = dict(zip(self.priors.names, theta[bad.argmax()].tolist(), strict=True))
             raise ValueError(

@@ -1,19 +1,25 @@
 """Criteria made of the distances between runs, and from the space to the runs."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
-from scipy.special import logsumexp
 from sklearn.utils.validation import check_array
 
 from skdoe.sampling.subsets import spacings
 from skdoe.sampling.voids import probe_points, voids
 from skdoe.space import Space, SpaceLike, as_space
 from skdoe.utils.checks import check_positive
+from skdoe.utils.encoding import is_clean
 from skdoe.utils.rows import blocks
 from skdoe.utils.typing import Array, Rows
+
+
+@cache
+def _unit_cube(d: int) -> Space:
+    return Space([(0, 1)] * d)
 
 
 def unit_design(
@@ -21,8 +27,8 @@ def unit_design(
 ) -> tuple[Space, Array]:
     """Return the space, by default the unit cube, and the checked unit points of a design."""
     if space is None:
-        U = check_array(X, dtype=np.float64, input_name="X")
-        space = Space([(0, 1)] * U.shape[1])
+        U = X if is_clean(X, 2) else check_array(X, dtype=np.float64, input_name="X")
+        space = _unit_cube(U.shape[1])
     else:
         space = as_space(space)
         U = space.to_unit(X)
@@ -175,8 +181,8 @@ def _log_sum_over_pairs(U: Array, log_terms: Callable[[Array, Array], Array]) ->
     for block in blocks(len(U) - 1, len(U)):
         with np.errstate(divide="ignore"):
             terms = log_terms(U[:-1][block], U[block.start + 1 :])
-        terms = terms[np.triu(np.ones(terms.shape, dtype=bool))]
-        if np.isposinf(terms).any():
+        terms[:, : len(terms)][np.tri(len(terms), k=-1, dtype=bool)] = -np.inf
+        if (top := terms.max()) == np.inf:
             return np.inf
-        sums.append(logsumexp(terms))
-    return float(logsumexp(sums))
+        sums.append(top + np.log(np.exp(np.maximum(terms - top, -600)).sum()))
+    return float(np.logaddexp.reduce(sums))

@@ -11,11 +11,13 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from skdoe.montecarlo.tasks import run_tasks
+from skdoe.optimal.weights import ApproximateDesign
 from skdoe.parametric.base import ParametricRegressor
 from skdoe.posterior.adapters import unwrap
-from skdoe.utils.checks import check_count, check_takes_rows, require_memory
+from skdoe.utils.calls import check_takes_rows
+from skdoe.utils.checks import check_count, require_memory
 from skdoe.utils.random import as_generator, draw_seed, seeded
-from skdoe.utils.rows import as_rows, with_plain_numbers
+from skdoe.utils.rows import as_rows, call_on_rows
 from skdoe.utils.typing import Array, Rows, Seed
 
 
@@ -114,6 +116,8 @@ def evaluate_design(
     [0.5, 0.5]
     """
     n_repeats, rng = check_count("n_repeats", n_repeats), as_generator(random_state)
+    if isinstance(design, ApproximateDesign):
+        raise TypeError("design must list runs, not weights: make it with OptimalSampler.")
     design = as_rows(design)
     X_test = design if X_test is None else as_rows(X_test)
     if design.ndim != 2 or X_test.shape[1:] != design.shape[1:]:
@@ -168,7 +172,7 @@ def _responses(truth: Any, X: Rows) -> Array:
         raise TypeError(f"truth must be a function of rows or a fitted model; got {truth!r}.")
     if function is truth:
         check_takes_rows("truth", truth)
-        X = with_plain_numbers(X)
+        function = partial(call_on_rows, "truth", truth)
     values = np.asarray(function(X), dtype=np.float64)
     if values.shape not in [(len(X),), (len(X), 1)] or not np.isfinite(values).all():
         raise ValueError(

@@ -1,12 +1,12 @@
 """A criterion with its options."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from skdoe.utils.checks import check_choice, check_flag, positions
+from skdoe.utils.checks import by_name, check_choice, check_flag, positions
 from skdoe.utils.typing import Array
 
 CRITERIA = ["D", "Ds", "A", "c", "I", "Q", "V", "G", "location", "loss", "mse"]
@@ -45,16 +45,10 @@ class Goal:
     def combinations(self, names: list[str]) -> Array:
         """Return the combinations (s, p) of the parameters that A, Ds or c is about."""
         if self.criterion != "c":
-            return _selection(names, names if self.subset is None else self.subset, "subset")
-        given = self.c
-        if isinstance(given, Mapping):
-            given = np.array(list(given.values())) @ _selection(names, list(given), "c")
+            subset = names if self.subset is None else self.subset
+            return np.eye(len(names))[positions(subset, names, "subset")]
+        given = by_name(self.c, names, "c", default=0)
         chosen = np.atleast_2d(np.asarray(given, dtype=np.float64))
         if chosen.shape[1:] != (len(names),) or not np.isfinite(chosen).all() or not chosen.any():
             raise ValueError(f"c must hold a finite weight for each of {names}, not all zero.")
         return chosen
-
-
-def _selection(names: list[str], wanted: Any, option: str) -> Array:
-    """Return the rows of the identity that belong to parameters given by name or position."""
-    return np.eye(len(names))[positions(wanted, names, option)]

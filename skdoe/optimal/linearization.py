@@ -2,7 +2,8 @@
 
 A model serves :class:`~skdoe.OptimalSampler` if it has ``jacobian(X)``: the derivatives of its
 response by its parameters, of shape (n, p), in the same basis at every call. A model that can
-say more has ``linearize(X, params=None)``, which returns a :class:`Linearization`.
+say more has ``linearize(X, sets=None)``, which returns a :class:`Linearization` for each set of
+parameters, or one for its own.
 """
 
 from collections.abc import Callable, Sequence

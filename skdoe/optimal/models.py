@@ -44,16 +44,16 @@ def linearizations(
 ) -> tuple[list[Linearization], Array]:
     """Return the model near each parameter set of the goal's prior, and their weights.
 
-    With ``few``, only near about five of the sets, since each may cost many ODE solutions.
+    With ``few``, only near about five of the sets.
     """
     send, last = _final_step(model, rows)
     inputs, weights = send(rows), np.ones(1)
     if hasattr(last, "linearize"):
-        tangents = [last.linearize(inputs)]
+        tangents = last.linearize(inputs)
         if goal.prior is not None:
             sets, weights = parameter_sets(goal.prior, goal.prior_weights, tangents[0])
             kept = slice(None, None, len(sets) // 5 + 1 if few else 1)
-            tangents = [last.linearize(inputs, theta) for theta in sets[kept]]
+            tangents = last.linearize(inputs, sets[kept])
             weights = weights[kept]
     elif goal.prior is not None:
         raise ValueError(f"{type(last).__name__} has no parameters for prior to vary.")

@@ -18,8 +18,8 @@ _N_DRAWS = 64  # scrambled Sobol' points from the laws
 def parameter_sets(prior: Any, weights: Any, nominal: Linearization) -> tuple[Array, Array]:
     """Return the sets (K, p) that ``prior`` stands for, and their weights, which sum to 1."""
     names = nominal.names
-    if isinstance(prior, Mapping):
-        table = _combinations(prior)
+    if isinstance(prior, Mapping | pd.Series):
+        table = _combinations(dict(prior))
     elif isinstance(prior, Space):
         table = pd.DataFrame(prior.from_unit(reference_points(prior, _N_DRAWS)))
         table.columns = prior.names or names[: len(prior)]

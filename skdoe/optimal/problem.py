@@ -24,7 +24,7 @@ from skdoe.optimal.optimum import optimum_shift
 from skdoe.posterior.adapters import has_posterior
 from skdoe.space import Space
 from skdoe.utils.checks import check_positive, require_memory
-from skdoe.utils.rows import take
+from skdoe.utils.rows import call_on_rows, sample_of, take
 from skdoe.utils.typing import Array, Rows
 
 
@@ -71,7 +71,7 @@ class DesignProblem:
             return self.space.from_unit(reference_points(self.space, n))
         if len(self.pool) <= 2 * n:
             return self.pool
-        return take(self.pool, np.random.default_rng(0).choice(len(self.pool), n, replace=False))
+        return take(self.pool, sample_of(len(self.pool), n))
 
     def _extremes(self, n: int) -> Rows:
         """Return about ``n`` rows over which a maximum is taken, the corners among them."""
@@ -237,7 +237,7 @@ def _misfit(
     rows: Rows,
     seen: Array,
 ) -> Array:
-    responses = np.column_stack([np.asarray(truth(rows), dtype=np.float64) for truth in truths])
+    responses = np.column_stack([call_on_rows("truth", f, rows) for f in truths]).astype(np.float64)
     if responses.shape != (len(rows), len(truths)) or not np.isfinite(responses).all():
         raise ValueError("truth must return one finite response per row.")
     fitted = [np.zeros(len(rows)) if x.predict is None else x.predict(rows) for x in tangents]

@@ -26,10 +26,12 @@ class ParametricRegressor(PosteriorRegressor):
     :meth:`refit`.
     """
 
-    def linearize(self, X: Rows, params: Any = None) -> Linearization:
-        """Return the model near ``params``, for rows like ``X``.
+    _remedy = "Remove or fix a parameter, or add runs at other settings."
 
-        By default that is near its estimate, or near its own ``params`` before ``fit``.
+    def linearize(self, X: Rows, sets: Any = None) -> list[Linearization]:
+        """Return the model near each of the parameter ``sets`` (m, p), for rows like ``X``.
+
+        By default there is one, near its estimate, or near its own ``params`` before ``fit``.
         """
         raise NotImplementedError
 
@@ -50,13 +52,19 @@ class ParametricRegressor(PosteriorRegressor):
         raise NotImplementedError
 
     def _record(
-        self, local: Linearization, spectrum: Spectrum, rss: float, y: Array, whitener: Whitener
+        self,
+        local: Linearization,
+        spectrum: Spectrum,
+        rss: float,
+        y: Array,
+        whitener: Whitener,
+        rank: int | None = None,
     ) -> None:
-        """Keep a fit, given the spectrum of its whitened Jacobian."""
+        """Keep a fit, given the spectrum of its whitened Jacobian, whose rank a ridge may hide."""
         self._local, self._spectrum, self._whitener = local, spectrum, whitener
         self.params_: Any = local.params
         self.param_names_, self.rss_ = local.names, rss
-        self.dof_ = max(whitener.n_runs - spectrum.rank, 0)
+        self.dof_ = max(whitener.n_runs - (rank or spectrum.rank), 0)
         spread = response_scale(y)[1] ** 2
         # With no run to spare, the noise could be anything up to the spread of the responses.
         estimate = rss / self.dof_ if self.dof_ else spread
@@ -111,11 +119,7 @@ class ParametricRegressor(PosteriorRegressor):
     def require_identified(self) -> None:
         """Raise an error that names the parameters that the runs do not identify, if any."""
         check_is_fitted(self)
-        self._spectrum.require_identified(
-            self.param_names_,
-            "from these runs",
-            "Remove or fix a parameter, or add runs at other settings.",
-        )
+        self._spectrum.require_identified(self.param_names_, "from these runs", self._remedy)
 
     def _require_inference(self) -> None:
         self.require_identified()

@@ -24,31 +24,45 @@ class Curve:
         self.function = ModelFunction(func, values, self.start, self.limits)
         self.encoder, self.jac = encoder, model.jac
 
-    def near(self, theta: Array, differences: Differences) -> Linearization:
-        jacobian = partial(self._jacobian, theta, differences)
-        errors = differences.errors * (self.jac is None)
-        return Linearization(
-            self.names, jacobian, partial(self._predict, theta), theta, None, errors
-        )
+    def near(self, sets: Array, differences: Differences) -> list[Linearization]:
+        """Return the tangent at each of ``sets`` (m, p), which ``differences`` must suit."""
+        slopes = _Slopes(self, sets, differences)
+        errors = np.atleast_2d(differences.errors * (self.jac is None))
+        return [
+            Linearization(
+                self.names,
+                partial(slopes, k),
+                partial(self._predict, theta),
+                theta,
+                None,
+                errors[k],
+            )
+            for k, theta in enumerate(sets)
+        ]
 
     def _predict(self, theta: Array, X: Rows) -> Array:
         return self.function(self.encoder.values(X), theta)
 
-    def _jacobian(self, theta: Array, differences: Differences, X: Rows) -> Array:
-        def slopes(values: Array) -> Array:
-            return differences(partial(self.function, values), theta[None])[1][:, 0].T
-
-        values = self.encoder.values(X)
-        if self.jac is not None:
-            return self.exact_jacobian(values, theta)
-        return map_blocks(slopes, values, 4 * len(theta))
-
     def exact_jacobian(self, values: Array, theta: Array) -> Array:
         assert self.jac is not None
-        slopes = np.asarray(self.jac(values, *theta), dtype=np.float64)
+        slopes = np.asarray(self.jac(values.copy(), *theta), dtype=np.float64)
         if slopes.shape != (shape := (len(values), len(theta))):
             raise ValueError(f"jac must return shape {shape}; got {slopes.shape}.")
         return slopes
+
+    def check_jac(self, values: Array) -> None:
+        """Raise if ``jac`` is plainly wrong, since the standard errors would be too."""
+        if self.jac is None:
+            return
+        function = partial(self.function, values[:256])
+        differences = Differences(function, self.start, self.limits)
+        numerical = differences(function, self.start[None])[1][:, 0].T
+        gaps = np.abs(self.exact_jacobian(values, self.start)[:256] - numerical).max(axis=0)
+        is_wrong = (differences.errors < 1e-6) & (gaps > 0.05 * np.abs(numerical).max(axis=0))
+        if wrong := [self.names[j] for j in np.flatnonzero(is_wrong)]:
+            raise ValueError(
+                f"jac is not the derivative of func by {wrong}. Mend it, or leave it out."
+            )
 
     def spectrum_around(self, values: Array) -> Spectrum:
         """Return the spectrum on many settings around ``values``, at ordinary parameters.
@@ -88,3 +102,25 @@ class CurveAtRuns:
 
     def jacobian(self, theta: Array) -> Array:
         return self.whitener(self.curve.exact_jacobian(self.values, theta).T).T
+
+
+class _Slopes:
+    """The Jacobians at several sets, from one call, as a design wants all at the same rows."""
+
+    def __init__(self, curve: Curve, sets: Array, differences: Differences) -> None:
+        self.curve, self.sets, self.differences = curve, sets, differences
+        self._latest = np.empty(0), np.empty(0)
+
+    def __call__(self, k: int, X: Rows) -> Array:
+        values = self.curve.encoder.values(X)
+        if self.curve.jac is not None:
+            return self.curve.exact_jacobian(values, self.sets[k])
+        rows, slopes = self._latest
+        if not np.array_equal(rows, values):
+            slopes = map_blocks(self._numerical, values, 4 * self.sets.size)
+            if len(self.sets) > 1:
+                self._latest = values.copy(), slopes
+        return slopes[:, k]
+
+    def _numerical(self, values: Array) -> Array:
+        return self.differences(partial(self.curve.function, values), self.sets)[1].T

@@ -20,14 +20,14 @@ class Differences:
 
     Attributes
     ----------
-    steps, errors : ndarray of shape (p,)
+    steps, errors : ndarray of theta's shape, (p,) or (m, p)
         The step at ``theta``, and the relative error of the derivative that it gives.
-    sizes : ndarray of shape (p,)
+    sizes : ndarray of theta's shape
         A positive typical size of each parameter.
     """
 
     def __init__(self, function: SetFunction, theta: Array, limits: Limits | None = None) -> None:
-        self.limits = limits or unbounded(len(theta))
+        self.limits = limits or unbounded(theta.shape[-1])
         with np.errstate(all="ignore"):
             self.steps, self.errors = self._calibrate(function, theta)
         self.sizes = np.maximum(np.abs(theta), 16 * self.steps)
@@ -71,10 +71,12 @@ class Differences:
 
     def _calibrate(self, function: SetFunction, theta: Array) -> tuple[Array, Array]:
         def estimate(steps: Array) -> tuple[Array, Array]:
-            values, slopes, changes = self._fourth_order(function, theta[None], steps[None])
-            rows = np.isfinite(values[0])
-            largest = np.abs(values[0, rows]).max(initial=1e-300)
-            return slopes[:, 0, rows], np.abs(changes[:, 0, rows]).max(axis=1, initial=0) / largest
+            """Return the slopes (..., p, n), and the relative changes of the response (..., p)."""
+            values, slopes, changes = self._fourth_order(function, *np.atleast_2d(theta, steps))
+            if (undefined := ~np.isfinite(values)).any():
+                values[undefined] = slopes[:, undefined] = changes[:, undefined] = 0
+            change = np.abs(changes).max(axis=2) / np.abs(values).max(axis=1, initial=1e-300)
+            return slopes.swapaxes(0, 1).reshape(*theta.shape, -1), change.T.reshape(theta.shape)
 
         steps = _power_of_two(np.where(np.abs(theta) > 1e-250, np.abs(theta), 1) / 8)
         steps = np.minimum(steps, _power_of_two((self.limits[1] - self.limits[0]) / 8))
@@ -85,19 +87,19 @@ class Differences:
             steps = np.where(faint, steps * np.where(change < 1e-12, 2.0**20, 2.0**6), steps)
             slopes, change = estimate(steps)
 
-        best, errors = steps, np.full(len(theta), np.inf)
+        best, errors = steps, np.full(theta.shape, np.inf)
         searching = change != 0
         while searching.any():
             steps = np.where(searching, steps / 4, steps)
             previous, (slopes, change) = slopes, estimate(steps)
-            gaps = np.abs(slopes - previous) / np.abs(slopes).max(axis=1, keepdims=True, initial=0)
-            error = gaps.max(axis=1, initial=0)
+            gaps = np.abs(slopes - previous) / np.abs(slopes).max(axis=-1, keepdims=True)
+            error = gaps.max(axis=-1)
             better = searching & (error < errors)
             best = np.where(better, np.where(error < _ACCURATE, steps, 4 * steps), best)
             errors = np.where(better, error, errors)
             # Noise spoils most rows as steps shrink, and a kink only a few. Far below its
             # noise, an adaptive solver is smooth again, but with the wrong slope.
-            noisy = ~better & (errors < 0.2) & (2 * (gaps > 1e-7).sum(1) > (slopes != 0).sum(1))
+            noisy = ~better & (errors < 0.2) & (2 * (gaps > 1e-7).sum(-1) > (slopes != 0).sum(-1))
             spent = (change < 1e-14) | (steps < 64 * np.spacing(np.abs(theta))) | (steps < 1e-60)
             searching &= ~((errors < _ACCURATE) | noisy | spent)
         return np.where(errors < 1, best, first / 64), np.minimum(errors, 1.0)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skdoe.utils.checks import positions
+from skdoe.utils.checks import by_name, positions
 from skdoe.utils.typing import Array
 
 
@@ -20,7 +20,7 @@ class Ellipsoid:
 
     def contains(self, params: Any) -> Array:
         """Return which parameter sets, of shape (..., p), lie inside."""
-        offsets = np.asarray(params, dtype=np.float64) - self.center
+        offsets = np.asarray(by_name(params, self.names, "params"), dtype=np.float64) - self.center
         whitened = offsets @ np.linalg.inv(np.linalg.cholesky(self.covariance)).T
         return (whitened**2).sum(axis=-1) <= self.radius**2
 

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 
 from skdoe.utils.typing import Array
 
-#: Maps parameter sets (m, p) to responses (m, n).
+#: Maps parameter sets (m, p) to responses (m, n), and one set (p,) to (n,).
 SetFunction = Callable[[Array], Array]
 #: The lowest and the highest value of each parameter.
 Limits = tuple[Array, Array]
@@ -54,11 +54,13 @@ class ModelFunction:
     def __init__(
         self, func: Callable[..., Any], X: Array, theta: Array, limits: Limits | None = None
     ) -> None:
-        if not callable(func):
-            raise TypeError(f"func must be a function, as in func(X, a, b); got {func!r}.")
         self.func = func
         with np.errstate(all="ignore"):
-            shape = np.shape(func(X, *theta))
+            try:
+                shape = np.shape(func(X.copy(), *theta))
+            except IndexError as error:
+                error.add_note(f"func gets a float array of shape {X.shape}: write X[:, 0].")
+                raise
             if shape not in [(), (len(X),), (len(X), 1)]:
                 raise ValueError(
                     f"func must return one response per row; for X of shape {X.shape} it "
@@ -85,7 +87,9 @@ class ModelFunction:
             return self._in_turn(X, sets)
 
     def _together(self, X: Array, sets: Array) -> Array:
-        values = self.func(X, *(column.reshape(self._column) for column in sets.T))
+        # Copies, since a function may well convert its units in place.
+        columns = sets.T.copy().reshape(-1, len(sets), *self._column[1:])
+        values = self.func(X.copy("K"), *columns)
         shape = (len(sets), len(X), 1)[: len(self._column)]
         values = np.asarray(values, dtype=np.float64)
         return (values if values.shape == shape else values + np.zeros(shape)).reshape(shape[:2])
@@ -94,7 +98,7 @@ class ModelFunction:
         values = np.empty((len(sets), len(X)))
         for row, theta in zip(values, sets, strict=True):
             try:
-                row[:] = np.ravel(self.func(X, *theta))
+                row[:] = np.ravel(self.func(X.copy("K"), *theta))
             except (ArithmeticError, np.linalg.LinAlgError):
                 row[:] = np.nan
             except ValueError as error:

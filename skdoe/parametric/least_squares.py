@@ -1,11 +1,13 @@
 """One nonlinear least-squares fit, with a verdict on its convergence."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.linalg import norm
+from scipy.optimize import least_squares, leastsq
 
 from skdoe.optimal.linearization import Spectrum
 from skdoe.parametric.derivatives import Differences
@@ -15,21 +17,40 @@ from skdoe.utils.typing import Array
 _EPS = float(np.finfo(float).eps)
 
 
+def length(vector: Array) -> float:
+    """Return the Euclidean norm, with no overflow."""
+    return float(norm(vector, check_finite=False))
+
+
 @dataclass(frozen=True)
 class LeastSquares:
     """Minimise ``|target - function(theta)|²`` within ``limits``.
 
     ``jacobian`` maps one set (p,) to derivatives (n, p); by default they are numerical.
+    ``sample`` is the function on some of many rows, which can choose their steps.
     """
 
     function: SetFunction
     target: Array
     limits: Limits
     jacobian: Callable[[Array], Array] | None = None
+    sample: SetFunction | None = None
 
     def residuals(self, theta: Array) -> Array:
         """Return ``target - function(theta)``."""
-        return self.target - self.function(theta[None])[0]
+        return self.target - self.function(theta)
+
+    def misfits(self, theta: Array) -> Array:
+        """Return the residuals for a solver, to which NaN counts as a huge one."""
+        return np.fmax(np.fmin(self.residuals(theta), 1e150), -1e150)
+
+    def differences(self, theta: Array) -> Differences:
+        """Return numerical derivatives whose steps suit ``theta``."""
+        if self.sample is not None:
+            found = Differences(self.sample, theta, self.limits)
+            if found.errors.max() < 1e-6:  # else the sample may have missed a narrow feature
+                return found
+        return Differences(self.function, theta, self.limits)
 
     def slopes(self, theta: Array, differences: Differences, forward: bool = False) -> Array:
         """Return the Jacobian, with 0 where it does not exist."""
@@ -48,8 +69,8 @@ class Iterate:
     ) -> None:
         self.problem, self.theta = problem, theta
         self.residuals = problem.residuals(theta)
-        self.norm = float(np.hypot.reduce(self.residuals, initial=0))
-        self.differences = steps or Differences(problem.function, theta, problem.limits)
+        self.norm = length(self.residuals)
+        self.differences = steps or problem.differences(theta)
         self.errors = self.differences.errors * (problem.jacobian is None)
         self.jacobian = problem.slopes(theta, self.differences)
         self.spectrum = Spectrum(self.jacobian, self.errors)
@@ -63,12 +84,12 @@ class Iterate:
         spectrum = Spectrum(self.jacobian * ~held, self.errors) if held.any() else self.spectrum
         root = spectrum.root()
         explained = self.residuals @ (self.jacobian @ root)
-        return root @ explained, float(np.hypot.reduce(explained, initial=0))
+        return root @ explained, length(explained)
 
     @property
     def rss(self) -> float:
         """The sum of squared residuals."""
-        if self.norm == 0 or self.norm > 1e-10 * np.hypot.reduce(self.problem.target, initial=0):
+        if self.norm == 0 or self.norm > 1e-10 * length(self.problem.target):
             return self.norm**2
         # Rounding in the function now shows in the residuals. It differs between sets that are
         # a hair apart, so it averages out, and the tangent plane takes up their true differences.
@@ -81,13 +102,15 @@ class Iterate:
 
     def is_within(self, offset: float, rounding: float) -> bool:
         """Return whether the relative offset (Bates and Watts 1981) is below ``offset``."""
-        floor = rounding * float(np.hypot.reduce(self.problem.target, initial=0))
+        floor = rounding * length(self.problem.target)
         return self.newton[1] <= offset * self.norm + floor
 
 
 def solve(problem: LeastSquares, start: Array) -> tuple[Iterate, bool]:
     """Return the least-squares estimate, and whether the search for it converged."""
     with np.errstate(all="ignore"):
+        if (found := _quick(problem, start)) is not None:
+            return found, True
         first = Iterate(problem, start)
         # MINPACK is quick, but knows no bounds, and its long first step can land on a plateau.
         is_plain = np.isinf(problem.limits).all() and first.spectrum.rank == len(start)
@@ -99,7 +122,8 @@ def solve(problem: LeastSquares, start: Array) -> tuple[Iterate, bool]:
         outcomes: list[tuple[Iterate, bool]] = []
         for method in ["lm", "trf"] if is_plain else ["trf"]:
             last, converged = _descend(first, method, outcomes[0][0].norm if outcomes else np.inf)
-            is_exact = last.norm <= 1e-9 * np.abs(problem.target).max()
+            is_exact = last.norm <= 1e-9 * (np.abs(problem.target).max() or first.norm)
+            converged |= is_exact and not problem.target.any()  # zeros give no scale to judge by
             on_bound = last.theta - problem.limits[0], problem.limits[1] - last.theta
             is_held = (np.minimum(*on_bound) <= 1e-9 * last.differences.sizes).any()
             # A slope that vanished on the way is a plateau, or a run to infinity.
@@ -108,6 +132,21 @@ def solve(problem: LeastSquares, start: Array) -> tuple[Iterate, bool]:
             if outcomes[-1][1]:
                 break
     return min(outcomes, key=lambda outcome: outcome[0].norm * (1 - 1e-6 * outcome[1]))
+
+
+def _quick(problem: LeastSquares, start: Array) -> Iterate | None:
+    """Return what MINPACK finds with its own crude derivatives, if that is an isolated minimum."""
+    if np.isfinite(problem.limits).any() or len(problem.target) <= len(start):
+        return None
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        theta = leastsq(
+            problem.misfits, start, ftol=1e-13, xtol=1e-12, maxfev=20 * (len(start) + 1)
+        )[0]
+    if not np.isfinite(theta).all():
+        return None
+    found = Iterate(problem, theta)
+    is_good = found.spectrum.rank == len(start) and found.is_within(1e-4, 1e-10)
+    return _polish(found) if is_good else None
 
 
 def _descend(current: Iterate, method: str, dead_end: float) -> tuple[Iterate, bool]:
@@ -141,8 +180,7 @@ def _search(start: Iterate, method: str, forward: bool) -> tuple[Array, bool]:
     low, high = problem.limits
 
     def residuals(z: Array) -> Array:
-        values = problem.residuals(np.clip(z * sizes, low, high)) / unit
-        return np.fmax(np.fmin(values, 1e50), -1e50)  # NaN counts as a huge misfit
+        return np.clip(problem.misfits(np.clip(z * sizes, low, high)) / unit, -1e50, 1e50)
 
     def jacobian(z: Array) -> Array:
         slopes = problem.slopes(np.clip(z * sizes, low, high), start.differences, forward)

@@ -19,13 +19,13 @@ from skdoe.parametric.least_squares import LeastSquares, solve
 from skdoe.parametric.levenberg import fit_many
 from skdoe.parametric.noise import Whitener
 from skdoe.parametric.ode import ODEModel
-from skdoe.parametric.parameters import read_params
+from skdoe.parametric.parameters import read_bounds, read_params
 from skdoe.parametric.regions import box_bias, profile_limit, split_residuals
 from skdoe.posterior.linear import LinearPosterior
 from skdoe.space.space import SpaceLike
-from skdoe.utils.checks import check_choice
-from skdoe.utils.encoding import InputEncoder, encode_training_data
-from skdoe.utils.rows import map_blocks
+from skdoe.utils.checks import by_name, check_choice
+from skdoe.utils.encoding import FormulaEncoder, read_training_data
+from skdoe.utils.rows import map_blocks, sample_of
 from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Array, Rows
 
@@ -101,8 +101,8 @@ class NonlinearRegressor(UserFunctionMixin, ParametricRegressor):
         y_var : array-like of shape (n,) or (n, n), optional
             The known variances of the noise, or its covariance.
         """
-        encoder, _, y = encode_training_data(self, X, y)
-        values = encoder.values(X).copy()
+        encoder, values, y = read_training_data(self, X, y, encoder_type=FormulaEncoder)
+        values = values.copy("F")  # func reads it by columns
         whitener = Whitener(len(y), self.noise, sample_weight, y_var)
         curve = Curve(self, encoder, values)
         if n_undefined := np.count_nonzero(~np.isfinite(curve.function(values, curve.start))):
@@ -110,14 +110,15 @@ class NonlinearRegressor(UserFunctionMixin, ParametricRegressor):
                 f"func gives NaN or infinity on {n_undefined} of {len(y)} rows at the start "
                 "values; change params."
             )
+        curve.check_jac(values)
         runs = CurveAtRuns(curve, values, whitener)
         jacobian = None if self.jac is None else runs.jacobian
+        sample = partial(curve.function, values[sample_of(len(y), 512)]) if len(y) > 1024 else None
+        problem = LeastSquares(runs.responses, whitener(y), curve.limits, jacobian, sample)
         with blas_threads_for(len(curve.start)):
-            best, self.converged_ = solve(
-                LeastSquares(runs.responses, whitener(y), curve.limits, jacobian), curve.start
-            )
+            best, self.converged_ = solve(problem, curve.start)
         self._curve, self._runs, self._best = curve, runs, best
-        local = curve.near(best.theta, best.differences)
+        (local,) = curve.near(best.theta[None], best.differences)
         self._record(local, best.spectrum, best.rss, y, whitener)
         self._anywhere = best.spectrum
         if best.spectrum.is_null.any():
@@ -134,20 +135,20 @@ class NonlinearRegressor(UserFunctionMixin, ParametricRegressor):
             )
         return self
 
-    def linearize(self, X: Rows, params: Any = None) -> Linearization:
+    def linearize(self, X: Rows, sets: Any = None) -> list[Linearization]:
         if hasattr(self, "params_"):
             curve, theta = self._curve, self.params_
         else:
-            encoder = InputEncoder(X, type(self).__name__)
+            encoder = FormulaEncoder(X, type(self).__name__)
             curve = Curve(self, encoder, encoder.values(X)[:50])
             theta = curve.start
-        theta = theta if params is None else np.asarray(params, dtype=np.float64)
+        sets = theta[None] if sets is None else np.asarray(sets, dtype=np.float64)
         values = curve.encoder.values(X)
         spread = values[np.linspace(0, len(values) - 1, min(len(values), 256)).astype(int)]
-        return curve.near(theta, Differences(partial(curve.function, spread), theta, curve.limits))
+        return curve.near(sets, Differences(partial(curve.function, spread), sets, curve.limits))
 
     def jacobian(self, X: Rows) -> Array:
-        return self.linearize(X).jacobian(X)
+        return self.linearize(X)[0].jacobian(X)
 
     def get_n_params(self, space: SpaceLike | None = None) -> int:
         return len(read_params(self.func, self.params)[1])
@@ -158,6 +159,9 @@ class NonlinearRegressor(UserFunctionMixin, ParametricRegressor):
             self.param_names_, "by any runs", "Remove or fix a parameter of func."
         )
         return super().posterior()
+
+    def _check_parameters(self) -> None:
+        read_bounds(self.bounds, *read_params(self.func, self.params)[1:])
 
     def is_regular(self) -> bool:
         return self.converged_ and super().is_regular()
@@ -203,7 +207,7 @@ class NonlinearRegressor(UserFunctionMixin, ParametricRegressor):
         """
         check_choice("method", method, ["exact", "likelihood", "ellipsoid"])
         ellipsoid, p = self.confidence_ellipsoid(level), len(self.params_)
-        sets = np.asarray(params, dtype=np.float64)
+        sets = np.asarray(by_name(params, self.param_names_, "params"), dtype=np.float64)
         if sets.shape[-1:] != (p,):
             raise ValueError(f"params must have shape (..., {p}); got {sets.shape}.")
         if method == "ellipsoid":

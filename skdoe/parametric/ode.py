@@ -11,6 +11,7 @@ from scipy.integrate import ODEintWarning, odeint
 
 from skdoe.parametric.function import gives_same, nearby_sets
 from skdoe.parametric.parameters import argument_names
+from skdoe.utils.calls import check_call
 from skdoe.utils.checks import check_positive
 from skdoe.utils.typing import Array
 
@@ -51,6 +52,8 @@ class ODEModel:
     array([[ 0.367879, -0.735759]])
     """
 
+    _checked_for = (-1, -1)
+
     def __init__(
         self,
         rhs: Callable[..., Any],
@@ -66,6 +69,8 @@ class ODEModel:
             raise TypeError(f"rhs must be a function, as in rhs(t, x, k); got {rhs!r}.")
         if not (callable(observe) or isinstance(observe, int | np.integer)):
             raise TypeError(f"observe must be a state's position or a function; got {observe!r}.")
+        if argument_names(rhs, skip=1)[:1] in (["t"], ["time"]):
+            raise TypeError("rhs must take the time first, as rhs(t, x, k), and not as for odeint.")
         self.rhs, self.initial, self.observe, self.jump = rhs, initial, observe, jump
         self.breakpoints = np.unique(np.asarray(breakpoints, dtype=np.float64))
         self.t0, self.rtol = float(t0), check_positive("rtol", rtol)
@@ -92,6 +97,7 @@ class ODEModel:
             raise ValueError(f"The first input is the time: it must be finite, from t0={self.t0}.")
         columns = np.broadcast_arrays(*(np.asarray(value, dtype=np.float64) for value in theta))
         sets = np.array(columns).reshape(len(theta), -1)
+        self._check_functions(len(theta), X.shape[1] - 1)
         conditions, group = np.unique(X[:, 1:], axis=0, return_inverse=True)
         group, m = group.ravel(), sets.shape[1]
         values = np.empty((m, len(X)))
@@ -106,6 +112,19 @@ class ODEModel:
                 states = self._states(times, arguments)[moment, systems]
                 values[:, rows] = self._observed(states, arguments[:, systems])
         return values if columns[0].ndim else values[0]
+
+    def _check_functions(self, n_params: int, n_conditions: int) -> None:
+        if self._checked_for == (n_params, n_conditions):
+            return
+        rest = f"then the {n_params} parameters" + f" and {n_conditions} conditions" * bool(
+            n_conditions
+        )
+        leading = {"rhs": ["t", "x"], "jump": ["t", "x"], "observe": ["x"], "initial": []}
+        for name, first in leading.items():
+            if callable(function := getattr(self, name)):
+                rule = f"{name} must take {', '.join([*first, rest]).removeprefix('then ')}"
+                check_call(function, rule, *first, *range(n_params + n_conditions))
+        self._checked_for = n_params, n_conditions
 
     def _observed(self, states: Array, arguments: Array) -> Array:
         if not callable(self.observe):
@@ -159,7 +178,9 @@ class ODEModel:
         self, rates: "_Stacked", grid: Array, edges: Array, x: Array, arguments: Array, atol: Array
     ) -> Array:
         n_states, n_systems = x.shape
-        band = n_states - 1 if n_systems > 1 else None  # the systems do not interact
+        # The systems do not interact, so n_states - 1 would do. But on that band LSODA can take
+        # over ten times the steps on a stiff system; on this one it takes those of a single one.
+        band = n_states if n_systems > 1 else None
         alone = list(arguments[:, 0])
 
         def derivative(flat: Array, t: float, first: float, last: float) -> Array:
@@ -213,10 +234,12 @@ class _Stacked:
         if self.broadcasts:
             trial = nearby_sets(np.append(x[:, 0], arguments[:, 0]), 4 + (len(x) == 3)).T[:, 1:]
             states, others = np.abs(trial[: len(x)]), trial[len(x) :]
+            # A function that works in place would spoil the columns, so it gets numbers.
+            others.flags.writeable = False
             self.broadcasts = all(
                 gives_same(
-                    lambda t=t: self._together(t, states, list(others)).T,  # type: ignore[misc]
-                    self._in_turn(t, states, others).T,
+                    lambda t=t: self._together(t, states.copy(), list(others)).T,  # type: ignore[misc]
+                    self._in_turn(t, states.copy(), others).T,
                 )
                 for t in times
             )

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.optimize import Bounds
 
 from skdoe.parametric.function import Limits, unbounded
+from skdoe.utils.calls import check_call
 from skdoe.utils.typing import Array
 
 
@@ -66,14 +67,24 @@ def read_params(
     if names is None:
         known = argument_names(func)
         names = [known[j] if j < len(known) else f"theta{j}" for j in range(len(start))]
+    check_formula(func, names)
     return func, [str(name) for name in names], start
+
+
+def check_formula(func: Any, names: list[Any]) -> None:
+    """Raise unless ``func`` takes X and the parameters ``names``."""
+    form = f"func({', '.join(map(str, ['X', *names]))})"
+    if not callable(func):
+        raise TypeError(f"func must be a function, as in {form}; got {func!r}.")
+    if not hasattr(func, "rhs"):  # an ODEModel checks its own, and shows its conditions too
+        check_call(func, f"func is called as {form}", None, *names)
 
 
 def read_bounds(bounds: Any, names: list[str], start: Array) -> Limits:
     """Return the limits that ``(lows, highs)``, or a dict of ``(low, high)``, stands for."""
     low, high = unbounded(len(names))
     try:
-        if isinstance(bounds, Mapping):
+        if isinstance(bounds, Mapping | pd.Series):
             for name, (first, last) in bounds.items():
                 j = names.index(name)
                 low[j] = -np.inf if first is None else first
@@ -88,6 +99,19 @@ def read_bounds(bounds: Any, names: list[str], start: Array) -> Limits:
             f"bounds must be (lows, highs) as for curve_fit, or a dict of (low, high) by the "
             f"names {names}, with low < high; got {bounds!r}."
         )
+    if len(names) == 2 and _reads_as_pairs_too(bounds, start):
+        raise ValueError(
+            f"bounds={bounds} may be (lows, highs), or a (low, high) for each parameter. Give a "
+            f"dict of (low, high) by the names {names}."
+        )
     if outside := [names[j] for j in np.flatnonzero((start < low) | (start > high))]:
         raise ValueError(f"The start values of {outside} in params lie outside their bounds.")
     return low, high
+
+
+def _reads_as_pairs_too(bounds: Any, start: Array) -> bool:
+    """A list of two tuples is how a space and ``minimize`` take their ranges."""
+    if not (isinstance(bounds, list) and all(isinstance(pair, tuple) for pair in bounds)):
+        return False
+    low, high = np.transpose(bounds)
+    return bool(((low <= start) & (start <= high) & (low < high)).all() and high[0] != low[1])

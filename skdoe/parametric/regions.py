@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import brentq
 
-from skdoe.parametric.least_squares import Iterate, LeastSquares, solve
+from skdoe.parametric.least_squares import Iterate, LeastSquares, length, solve
 from skdoe.utils.typing import Array
 
 
@@ -43,11 +43,11 @@ def _fit_others(problem: LeastSquares, start: Array, j: int, value: float) -> tu
     others = np.delete(start, j)
 
     def function(sets: Array) -> Array:
-        return problem.function(np.insert(sets, j, value, axis=1))
+        return problem.function(np.insert(sets, j, value, axis=-1))
 
     low, high = (np.delete(limit, j) for limit in problem.limits)
     reduced = LeastSquares(function, problem.target, (low, high))
-    norm = np.hypot.reduce(reduced.residuals(others), initial=0)
+    norm = length(reduced.residuals(others))
     if len(others) and np.isfinite(norm):
         found = solve(reduced, others)[0]
         others, norm = found.theta, found.norm

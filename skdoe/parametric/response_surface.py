@@ -16,7 +16,7 @@ from skdoe.parametric.noise import Whitener
 from skdoe.parametric.terms import Basis, polynomial_terms, read_terms
 from skdoe.space.space import SpaceLike, as_space
 from skdoe.utils.checks import check_count, check_flag, direction, require_memory
-from skdoe.utils.encoding import InputEncoder, encode_training_data, level_codes
+from skdoe.utils.encoding import InputEncoder, level_codes, read_training_data
 from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Array, Rows
 
@@ -59,6 +59,11 @@ class ResponseSurface(ParametricRegressor):
     {'x0': 3.0}
     """
 
+    _remedy = (
+        "Remove terms, or add runs at other settings. For a mixture, whose shares have a fixed "
+        "sum, set interaction_only=True and fit_intercept=False."
+    )
+
     def __init__(
         self,
         degree: int = 2,
@@ -76,9 +81,8 @@ class ResponseSurface(ParametricRegressor):
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None, y_var: Any = None) -> Self:
         """Estimate the coefficients. The arguments are as for :meth:`NonlinearRegressor.fit`."""
-        encoder, _, y = encode_training_data(self, X, y)
+        encoder, values, y = read_training_data(self, X, y)
         whitener = Whitener(len(y), self.noise, sample_weight, y_var)
-        values = encoder.values(X)
         weighed = values if sample_weight is None else values[np.asarray(sample_weight) > 0]
         self._coding = Coding(encoder, weighed)
         self._basis = basis = self._build_basis(self._coding)
@@ -117,11 +121,11 @@ class ResponseSurface(ParametricRegressor):
         encoder = InputEncoder(X, type(self).__name__)
         return self._build_basis(Coding(encoder, encoder.values(X)))
 
-    def linearize(self, X: Rows, params: Any = None) -> Linearization:
+    def linearize(self, X: Rows, sets: Any = None) -> list[Linearization]:
         basis = self._basis_for(X)
-        if params is not None:
-            return _near(basis, np.linalg.solve(basis.to_params, params))
-        return self._local if hasattr(self, "params_") else _near(basis, None)
+        if sets is not None:
+            return [_near(basis, np.linalg.solve(basis.to_params, params)) for params in sets]
+        return [self._local if hasattr(self, "params_") else _near(basis, None)]
 
     def jacobian(self, X: Rows) -> Array:
         return self._basis_for(X).in_user_units(X)

@@ -13,15 +13,16 @@ from skdoe.parametric.network import Network
 from skdoe.parametric.noise import Whitener
 from skdoe.space.space import SpaceLike, as_space
 from skdoe.utils.checks import check_count, require_memory
-from skdoe.utils.encoding import InputEncoder, encode_training_data, response_scale
+from skdoe.utils.encoding import InputEncoder, read_training_data, response_scale
 from skdoe.utils.random import as_generator
-from skdoe.utils.rows import map_blocks
+from skdoe.utils.rows import map_blocks, sample_of
 from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Array, Rows, Seed
 
 _PRIOR_STD = 10.0  # of a weight, in coded inputs and a standardised response
 _SEARCH_RIDGE = 1e-4
 _LEAST_RIDGE = 1e-13
+_SIFTING_ROWS = 400
 
 
 class TanhNetwork(ParametricRegressor):
@@ -77,25 +78,33 @@ class TanhNetwork(ParametricRegressor):
 
     def fit(self, X: Rows, y: Any) -> Self:
         """Estimate the weights from rows ``X`` (n, d) and responses ``y`` (n,)."""
-        encoder, _, y = encode_training_data(self, X, y)
+        encoder, values, y = read_training_data(self, X, y)
         whitener = Whitener(len(y), self.noise)
-        net = Network(encoder, encoder.values(X), self.n_hidden, *response_scale(y))
-        inputs, target, p = net.coding(X), whitener((y - net.origin) / net.unit), len(net.names)
+        net = Network(encoder, values, self.n_hidden, *response_scale(y))
+        inputs, target, p = (
+            net.coding.code(values),
+            whitener((y - net.origin) / net.unit),
+            len(net.names),
+        )
         n_starts = check_count("n_starts", self.n_starts)
         require_memory((3 * len(y) + n_starts * p) * p, f"A fit of {p:,} weights", "Use fewer.")
         self._net, self._inputs, self._whitener = net, inputs, whitener
 
+        # Starts are sifted on a sample of many rows.
+        rows = sample_of(len(y), max(_SIFTING_ROWS, 10 * p) if np.ndim(self.noise) == 0 else len(y))
         if self.params is None:
-            sets = net.random_starts(inputs, y, n_starts, as_generator(self.random_state))
+            sets = net.random_starts(
+                inputs[rows], y[rows], n_starts, as_generator(self.random_state)
+            )
         else:
             sets = net.to_coded(self.params)[None]
         # Weak starts drop out early, and then the ridge follows the noise that is left.
-        ridge = _SEARCH_RIDGE
+        ridge, rank = _SEARCH_RIDGE, p - self.n_hidden * int((~inputs.any(axis=0)).sum())
         for n_kept, max_steps in [(len(sets), 25), (-(-len(sets) // 4), 100), (1, 100), (1, 100)]:
-            targets = np.tile(target, (n_kept, 1))
+            seen = rows if n_kept > 1 else slice(None)
             sets, costs, _ = fit_many(
-                self._linearize_runs,
-                targets,
+                partial(self._linearize_runs, rows=seen),
+                np.tile(target[seen], (n_kept, 1)),
                 sets[:n_kept],
                 ridge=ridge,
                 tolerance=1e-6 if n_kept == 1 else 1e-3,
@@ -106,18 +115,18 @@ class TanhNetwork(ParametricRegressor):
             if whitener.variance is not None:
                 noise = whitener.variance / net.unit**2
             else:
-                noise = rss / (len(y) - p) if len(y) > p else _SEARCH_RIDGE * _PRIOR_STD**2
+                noise = rss / (len(y) - rank) if len(y) > rank else _SEARCH_RIDGE * _PRIOR_STD**2
             ridge = ridge if max_steps == 25 else max(noise / _PRIOR_STD**2, _LEAST_RIDGE)
 
         self._coded = net.canonical(sets[0]) if self.params is None else sets[0]
         slopes = self._linearize_runs(self._coded[None])[1][:, 0].T
         with blas_threads_for(p):
             spectrum = Spectrum(net.unit * np.vstack([slopes, np.sqrt(ridge) * np.eye(p)]))
-        self._record(net.near(self._coded), spectrum, rss * net.unit**2, y, whitener)
+        self._record(net.near(self._coded), spectrum, rss * net.unit**2, y, whitener, rank)
         return self
 
-    def _linearize_runs(self, sets: Array) -> tuple[Array, Array]:
-        values, slopes = self._net.linearize(self._inputs, sets)
+    def _linearize_runs(self, sets: Array, rows: Any = slice(None)) -> tuple[Array, Array]:
+        values, slopes = self._net.linearize(self._inputs[rows], sets)
         return self._whitener(values), self._whitener(slopes)
 
     def _network_for(self, X: Rows) -> Network:
@@ -126,19 +135,19 @@ class TanhNetwork(ParametricRegressor):
         encoder = InputEncoder(X, type(self).__name__)
         return Network(encoder, encoder.values(X), self.n_hidden, 0.0, 1.0)
 
-    def linearize(self, X: Rows, params: Any = None) -> Linearization:
-        if params is None and hasattr(self, "params_"):
-            return self._local
-        net, params = self._network_for(X), self.params if params is None else params
-        if params is None:
+    def linearize(self, X: Rows, sets: Any = None) -> list[Linearization]:
+        if sets is None and hasattr(self, "params_"):
+            return [self._local]
+        net = self._network_for(X)
+        if sets is None and self.params is None:
             raise ValueError(
                 "A design for a TanhNetwork depends on its weights: fit it on first runs, or "
                 "give params."
             )
-        return net.near(net.to_coded(params))
+        return [net.near(net.to_coded(own)) for own in ([self.params] if sets is None else sets)]
 
     def jacobian(self, X: Rows) -> Array:
-        local = self.linearize(X)
+        (local,) = self.linearize(X)
         return np.linalg.solve(np.transpose(local.to_params), local.jacobian(X).T).T  # type: ignore[arg-type]
 
     def get_n_params(self, space: SpaceLike) -> int:

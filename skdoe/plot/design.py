@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from skdoe.active.learner import ActiveLearner
+from skdoe.active.runs import values_in
 from skdoe.plot.axes import dress, titles, widen
 from skdoe.plot.base import MARKERS, Display, named, paired, text
 from skdoe.plot.slices import Slice
@@ -49,6 +51,7 @@ class DesignDisplay(Display):
         Parameters
         ----------
         X : DataFrame or array-like of shape (n, d), or a dict of them by name
+            Or an ActiveLearner, for all its runs.
         space : Space, dict or list, optional
             Gives the ranges and the log scales. With two factors, what its constraints forbid
             is grey. By default the box of the runs.
@@ -56,6 +59,9 @@ class DesignDisplay(Display):
             By default all, which may be up to 12.
         ax : Axes or array-like of Axes, optional
         """
+        if isinstance(X, ActiveLearner):
+            space = X.space_ if space is None else space
+            X = X.space_.decode(values_in(X.runs_, X.space_))
         designs = {name: as_rows(rows) for name, rows in named(X).items()}
         box = Space.around(*designs.values()) if space is None else as_space(space)
         values = {name: box.encode(rows) for name, rows in designs.items()}

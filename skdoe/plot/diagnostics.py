@@ -82,8 +82,8 @@ class LeaveOneOutDisplay(Display):
         check_consistent_length(X, y)
         if hasattr(model := unwrap(estimator)[1], "loo"):
             mean, std = map(np.ravel, model.loo(include_noise=True))
-            if len(mean) != len(y):
-                raise ValueError(f"y must be the {len(mean)} fitted responses; got {len(y)}.")
+            if len(mean) != len(y) or not np.allclose(y, np.ravel(model.y_train_), 1e-6, 0):
+                raise ValueError(f"y must be the {len(mean)} fitted responses, in their order.")
         else:
             chosen = getattr(estimator, "best_estimator_", estimator)
             tasks = (delayed(_left_out)(chosen, X, y, *split) for split in LeaveOneOut().split(y))

@@ -79,6 +79,8 @@ class ConfidenceRegionDisplay(Display):
         if not isinstance(model, ParametricRegressor):
             raise TypeError(f"{type(model).__name__} is no parametric model of skdoe.")
         ellipsoid, n = model.confidence_ellipsoid(level), check_count("resolution", resolution, 2)
+        if len(ellipsoid.names) == 1:
+            raise ValueError("A region needs two parameters; for one, see the model's summary().")
         pair = positions(params, ellipsoid.names, "params")
         if len(pair) != 2:
             raise ValueError(f"params must name two parameters; got {params!r}.")

@@ -7,9 +7,18 @@ from typing import Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from skdoe.utils.checks import require_memory
 from skdoe.utils.linalg import jittered_cholesky
 from skdoe.utils.rows import map_blocks
 from skdoe.utils.typing import Array, Rows
+
+
+def check_cov_size(A: Rows, B: Rows) -> None:
+    """Refuse a covariance between rows that are too many."""
+    n, m = len(A), len(B)
+    require_memory(
+        4 * n * m, f"The covariance of {n:,} by {m:,} rows", "Use return_std, or fewer rows."
+    )
 
 
 class Belief(ABC):
@@ -63,6 +72,7 @@ class Posterior(ABC):
 
     def cov(self, A: Rows, B: Rows | None = None) -> Array:
         """Return the covariance between rows ``A`` and ``B`` (by default ``A``)."""
+        check_cov_size(A, A if B is None else B)
         belief = self.at(A)
         return belief.cov(belief if B is None else self.at(B))
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from skdoe.posterior.base import Posterior
-from skdoe.utils.checks import check_count, require_memory
+from skdoe.posterior.base import Posterior, check_cov_size
+from skdoe.utils.checks import check_count
 from skdoe.utils.linalg import gaussian_draws
 from skdoe.utils.random import as_generator
-from skdoe.utils.rows import as_rows, map_blocks
+from skdoe.utils.rows import map_blocks
 from skdoe.utils.typing import Array, Rows, Seed
 
 
@@ -59,11 +59,10 @@ def predict_from(
     if return_std and return_cov:
         raise ValueError("Set only one of return_std and return_cov.")
     if return_cov:
-        n = len(as_rows(X))
-        require_memory(4 * n**2, f"The covariance of {n:,} rows", "Use return_std, or fewer rows.")
+        check_cov_size(X, X)
         belief = posterior.at(X)
         cov = belief.cov(belief)
-        cov[np.diag_indices(n)] = belief.variance + include_noise * belief.noise
+        cov[np.diag_indices_from(cov)] = belief.variance + include_noise * belief.noise
         return belief.mean, cov
     if not return_std:
         return posterior.mean(X)

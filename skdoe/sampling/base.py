@@ -85,6 +85,10 @@ class Sampler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
     def _check_parameters(self) -> None:
         """Raise for a bad value of one of the subclass's own parameters."""
 
+    def size_from(self, space: Space, n: int) -> int:
+        """Return ``n``, or the next size that this kind of design has on ``space``."""
+        return n
+
     def sample(self, n: int | None = None, *, existing: Rows | None = None) -> Rows:
         """Return ``n`` new feasible points of the space.
 
@@ -256,7 +260,8 @@ class Sampler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
     ) -> Array:
         """Return exactly ``n`` feasible unit points: those of ``_design``, completed."""
         U = space.snap(self._design(space, n, existing, rng))
-        U = U[space.feasible(U) if self._replicates else usable(space, U, existing)]
+        is_kept = space.feasible(U) if self._replicates else usable(space, U, existing)
+        U = U.compress(is_kept, axis=0)
         if len(U) == n:
             return U
         taken = np.vstack([existing, U])

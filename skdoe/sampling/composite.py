@@ -58,6 +58,9 @@ class CentralCompositeSampler(Sampler):
         else:
             check_positive("alpha", self.alpha)
 
+    def size_from(self, space: Space, n: int) -> int:
+        return max(n, self._size(None, space, None))
+
     def _default_size(self, space: Space, n_rows: int | None, existing: Array) -> int:
         return max(len(next(self._plans(space, existing))[0]), 1)
 
@@ -126,4 +129,6 @@ def _draw_in(space: Space, U: Array, rng: np.random.Generator) -> Array:
         t = np.minimum((low + high) / 2, 1)
         is_inside = space.feasible(space.snap(origins + t * rays))[:, None]
         low, high = np.where(is_inside, t, low), np.where(is_inside, high, t)
-    return (origins + low * rays)[low[:, 0] > 1e-6]
+    ends = space.snap(origins + low * rays)
+    has_left = np.abs(ends - space.snap(origins)).max(axis=1) > 1e-6
+    return ends[has_left | ~rays.any(axis=1)]

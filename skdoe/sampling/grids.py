@@ -12,7 +12,7 @@ from skdoe.sampling.pools import product, usable
 from skdoe.sampling.subsets import maximin_subset, stratified_subset
 from skdoe.space import Space, SpaceLike
 from skdoe.space.factors import Factor
-from skdoe.utils.checks import check_choice, check_count, require_memory
+from skdoe.utils.checks import by_name, check_choice, check_count, require_memory
 from skdoe.utils.typing import Array, Seed
 
 _MAX_FLOATS = 2**24  # of a grid that is searched for feasible points
@@ -61,6 +61,11 @@ class GridSampler(Sampler):
     def _check_parameters(self) -> None:
         check_choice("placement", self.placement, ["edge", "center"])
 
+    def size_from(self, space: Space, n: int) -> int:
+        if self.levels is not None or space.constraints:
+            return self._size(None if self.levels is not None else n, space, None)
+        return math.prod(_shape(space, _coarsest(space, n)))
+
     def _default_size(self, space: Space, n_rows: int | None, existing: Array) -> int | None:
         if self.levels is not None:
             shape = self._given_shape(space)
@@ -102,12 +107,10 @@ class GridSampler(Sampler):
         return grid[np.sort(order[chosen])]
 
     def _given_shape(self, space: Space) -> list[int]:
-        given: Any = self.levels
-        if isinstance(given, Mapping):
-            given = [given.get(name) for name in space.labels] if len(given) == len(space) else []
-        elif np.ndim(given) == 0:
+        given = by_name(self.levels, space.labels, "levels")
+        if np.ndim(given) == 0:
             return _shape(space, check_count("levels", given))
-        if len(given) != len(space) or None in given:
+        if len(given) != len(space):
             raise ValueError(f"levels needs a count for each of {space.labels}; got {self.levels}.")
         pairs = zip(given, space.factors, strict=True)
         return [int(min(check_count("levels", k), factor.n_levels)) for k, factor in pairs]

@@ -43,7 +43,7 @@ def _free_levels(
     """Return, in sorted columns, ``n`` or more positions in strata that ``existing`` left empty."""
     total, d = n + len(existing), len(space)
     strata = np.arange(total)[:, None]
-    centres = space.snap(np.tile((strata + 0.5) / total, d))
+    centres = space.snap(np.repeat((strata + 0.5) / total, d, axis=1))
     if placement == "random":
         positions = (strata + rng.random((total, d))) / total
     elif placement == "edge" and total > 1:
@@ -51,8 +51,10 @@ def _free_levels(
     else:
         positions = centres
     # Where a level is wider than a stratum, it is the levels that are balanced.
-    is_coarse = (np.diff(centres, axis=0) == 0).any(axis=0)
-    positions = np.where(is_coarse, centres, space.snap(positions))
+    is_coarse = space.is_discrete.copy()
+    is_coarse[is_coarse] = (np.diff(centres[:, is_coarse], axis=0) == 0).any(axis=0)
+    positions = space.snap(positions)
+    positions[:, is_coarse] = centres[:, is_coarse]
     if len(existing) == 0:
         return positions
     free = []

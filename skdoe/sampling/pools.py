@@ -30,6 +30,13 @@ def occurrence(U: Array, earlier: Array | None = None) -> Array:
 
 def is_fresh(space: Space, U: Array, taken: Array) -> Array:
     """Return which unit points are a setting that is neither taken nor met earlier in ``U``."""
+    # One continuous factor usually tells all points apart, and a sort shows that soonest.
+    for j in np.flatnonzero(~space.is_discrete)[:1]:
+        factor = space.factors[j]
+        if np.diff(
+            np.sort(np.append(factor.position(factor.quantile(U[:, j])), taken[:, j]))
+        ).all():
+            return np.ones(len(U), dtype=bool)
     # Existing runs have been through the user's units, so the new ones make the same trip.
     return occurrence(space.position(space.quantile(U)), taken) == 0
 

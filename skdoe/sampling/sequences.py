@@ -34,8 +34,8 @@ class SequenceSampler(Sampler):
         self.scramble = scramble
 
     @abstractmethod
-    def _first_points(self, log2_n: int, d: int, rng: np.random.Generator) -> Array:
-        """Return the first ``2**log2_n`` points; the use of ``rng`` must not depend on that."""
+    def _first_points(self, n: int, d: int, rng: np.random.Generator) -> Array:
+        """Return the first ``n`` points; the use of ``rng`` must not depend on that."""
 
     def _bases(self, d: int) -> list[int]:
         return [2] * d
@@ -45,19 +45,19 @@ class SequenceSampler(Sampler):
 
     def _design(self, space: Space, n: int, existing: Array, rng: np.random.Generator) -> Array:
         m, d, seed = len(existing), len(space), draw_seed(rng)
-        for log2_n in itertools.count((m + n - 1).bit_length(), 2):
-            U = self._first_points(log2_n, d, np.random.default_rng(seed))
+        for size in ((m + n) * 4**k for k in itertools.count()):
+            U = self._first_points(size, d, np.random.default_rng(seed))
             if m and self.scramble and not space.constraints:
                 columns = zip(U.T, existing.T, self._bases(d), strict=True)
                 U = np.column_stack([_rescramble(*column) for column in columns])
             if not self.scramble:  # the origin would lie far out on a tail
                 U = np.where(U == 0, space.unit_bounds[:, 0], U)
             U = space.snap(U)
-            U = U[usable(space, U, U[:0])][m:]
-            U = U[usable(space, U, existing)][:n]
+            U = U.compress(usable(space, U, U[:0]), axis=0)[m:]
+            U = (U[usable(space, U, existing)] if m else U)[:n]
             if len(U) == n:
                 return U
-            if 2**log2_n >= min(max(100 * (m + n), 4096), _MAX_FLOATS / (4 * d)):
+            if size >= min(max(100 * (m + n), 4096), _MAX_FLOATS / (4 * d)):
                 break
         # The region is too thin for a sequence to hit it.
         pool = candidates(space, n - len(U), np.vstack([existing, U]), rng)
@@ -85,8 +85,8 @@ class SobolSampler(SequenceSampler):
     [[0.0, 0.0], [0.5, 4.0], [0.75, 2.0], [0.25, 6.0]]
     """
 
-    def _first_points(self, log2_n: int, d: int, rng: np.random.Generator) -> Array:
-        return qmc.Sobol(d, scramble=self.scramble, rng=rng).random_base2(log2_n)
+    def _first_points(self, n: int, d: int, rng: np.random.Generator) -> Array:
+        return qmc.Sobol(d, scramble=self.scramble, rng=rng).random_base2((n - 1).bit_length())[:n]
 
 
 class HaltonSampler(SequenceSampler):
@@ -101,8 +101,8 @@ class HaltonSampler(SequenceSampler):
     [[0.0, 0.0], [2.0, 3.0], [1.0, 6.0], [3.0, 1.0]]
     """
 
-    def _first_points(self, log2_n: int, d: int, rng: np.random.Generator) -> Array:
-        return qmc.Halton(d, scramble=self.scramble, rng=rng).random(2**log2_n)
+    def _first_points(self, n: int, d: int, rng: np.random.Generator) -> Array:
+        return qmc.Halton(d, scramble=self.scramble, rng=rng).random(n)
 
     def _bases(self, d: int) -> list[int]:
         primes = (p for p in itertools.count(2) if all(p % q for q in range(2, math.isqrt(p) + 1)))
@@ -122,8 +122,8 @@ class NiederreiterSampler(SequenceSampler):
     [[0.0, 0.0], [2.0, 2.0], [1.0, 3.0], [3.0, 1.0]]
     """
 
-    def _first_points(self, log2_n: int, d: int, rng: np.random.Generator) -> Array:
-        return niederreiter_points(log2_n, d, rng if self.scramble else None)
+    def _first_points(self, n: int, d: int, rng: np.random.Generator) -> Array:
+        return niederreiter_points((n - 1).bit_length(), d, rng if self.scramble else None)[:n]
 
 
 def _rescramble(sequence: Array, start: Array, base: int) -> Array:

@@ -16,7 +16,7 @@ def as_outputs(outputs: Any, n_rows: int, source: str) -> Array:
     if y.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"{source} must have one number for each of the {n_rows:,} rows; got shape "
-            f"{y.shape}. Analyse one output at a time."
+            f"{y.shape}. Analyse one output at a time; a function gets all the rows at once."
         )
     return y.ravel()
 

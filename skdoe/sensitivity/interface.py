@@ -8,14 +8,11 @@ import numpy as np
 import pandas as pd
 
 from skdoe.space import Space
-from skdoe.utils.rows import with_plain_numbers
 from skdoe.utils.typing import Array, Rows
 
 
 def model_interface(model: Any, space: Space) -> tuple[list[Any], Callable[[Array], Rows]]:
     """Return the inputs' labels, and the map from values to rows as the model saw them in fit."""
-    if not hasattr(model, "predict"):
-        return space.labels, lambda values: with_plain_numbers(space.decode(values))
     if not hasattr(model, "n_features_in_"):
         return space.labels, space.decode
     names = list(getattr(model, "feature_names_in_", []))

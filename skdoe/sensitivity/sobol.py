@@ -1,5 +1,6 @@
 """Sobol' indices of a function or a fitted regressor."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from skdoe.sensitivity.interface import model_interface
 from skdoe.sensitivity.paths import error_paths
 from skdoe.sensitivity.pick_freeze import group_masks, indices, pick_freeze, row_terms
 from skdoe.space import SpaceLike, as_space
-from skdoe.utils.checks import check_count, check_level, check_takes_rows, require_memory
+from skdoe.utils.calls import check_takes_rows
+from skdoe.utils.checks import check_count, check_level, require_memory
 from skdoe.utils.random import as_generator
+from skdoe.utils.rows import call_on_rows
 from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Array, Seed
 
@@ -81,7 +84,8 @@ def sobol_indices(
     require_memory(
         n * (8 * len(space) + 8 * len(masks)), f"A design of {n:,} samples", "Lower n_samples."
     )
-    design, predict = pick_freeze(space, masks, n, rng), getattr(model, "predict", model)
+    design = pick_freeze(space, masks, n, rng)
+    predict = getattr(model, "predict", partial(call_on_rows, "model", model))
     sheets = (predict(to_rows(design.sheet(k))) for k in range(design.n_sheets))
     Y = np.array([as_outputs(sheet, n, "The model's output") for sheet in sheets])
     origin, unit = output_scale(Y)

@@ -11,6 +11,7 @@ from scipy.linalg import null_space
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from skdoe.space.factors import SEARCH_TAIL, Categorical, Factor
+from skdoe.utils.checks import by_name
 from skdoe.utils.typing import Array
 
 
@@ -45,11 +46,7 @@ class Constraint:
         """Return one coefficient per factor."""
         numeric = np.array([not isinstance(factor, Categorical) for factor in factors])
         given = numeric if self.coefficients is None else self.coefficients
-        if isinstance(given, Mapping):
-            if unknown := [name for name in given if name not in labels]:
-                raise ValueError(f"{self} names {unknown}, but the factors are {list(labels)}.")
-            given = [given.get(name, 0) for name in labels]
-        row = np.asarray(given, dtype=np.float64)
+        row = np.asarray(by_name(given, labels, repr(self), default=0), dtype=np.float64)
         if row.shape != numeric.shape or not np.isfinite(row).all() or not row.any():
             raise ValueError(f"{self} needs {len(labels)} finite coefficients, not all zero.")
         if row[~numeric].any():

@@ -10,10 +10,15 @@ from sklearn.utils.validation import check_array
 
 from skdoe.space.constraints import Constraint, Polytope
 from skdoe.space.factors import SEARCH_TAIL, Categorical, Constant, Factor, Real, as_factor
-from skdoe.utils.checks import check_takes_rows
-from skdoe.utils.encoding import categorical_levels
-from skdoe.utils.rows import stack, with_plain_numbers
+from skdoe.utils.calls import check_takes_rows
+from skdoe.utils.encoding import categorical_levels, is_clean
+from skdoe.utils.rows import call_on_rows, stack
 from skdoe.utils.typing import Array, Rows
+
+
+def alias(name: Any) -> str:
+    """Return a factor's column in a table of runs that has another of its name, such as y."""
+    return f"{name} (input)"
 
 
 class Space:
@@ -67,7 +72,12 @@ class Space:
         self.is_categorical = np.array([isinstance(f, Categorical) for f in self.factors])
         if self.names is None and self.is_categorical.any():
             raise ValueError("A categorical factor needs a name; give the factors as a dict.")
-        is_open = np.isinf([[factor.low, factor.high] for factor in self.factors])
+        # Searches map points all the time, so plain intervals go together.
+        plain = [type(f) is Real and not f.log and f.step is None for f in self.factors]
+        self._ranges = ranges = np.array([[factor.low, factor.high] for factor in self.factors]).T
+        self._intervals = np.where(plain, ranges, [[0.0], [1.0]])
+        self._others = [j for j, is_plain in enumerate(plain) if not is_plain]
+        is_open = np.isinf(ranges.T)
         self.unit_bounds = np.where(is_open, [SEARCH_TAIL, 1 - SEARCH_TAIL], [0.0, 1.0])
 
         if isinstance(constraints, Constraint) or callable(constraints):
@@ -143,11 +153,19 @@ class Space:
 
     def quantile(self, U: Array) -> Array:
         """Map unit points to values."""
-        return np.column_stack([f.quantile(u) for f, u in zip(self.factors, U.T, strict=True)])
+        low, high = self._intervals
+        values = np.minimum(np.maximum((1 - U) * low + U * high, low), high)
+        for j in self._others:
+            values[:, j] = self.factors[j].quantile(U[:, j])
+        return values
 
     def position(self, values: Array) -> Array:
         """Map values to unit points."""
-        return np.column_stack([f.position(x) for f, x in zip(self.factors, values.T, strict=True)])
+        low, high = self._intervals
+        U = (values - low) / (high - low)
+        for j in self._others:
+            U[:, j] = self.factors[j].position(values[:, j])
+        return U
 
     def decode(self, values: Array) -> Rows:
         """Map values to rows."""
@@ -160,15 +178,20 @@ class Space:
 
     def encode(self, X: Rows) -> Array:
         """Map rows to values. A DataFrame is read by name, and its other columns are ignored."""
+        is_in_order = isinstance(X, pd.DataFrame) and X.columns.tolist() == self.names
+        if not self.is_categorical.any():
+            table = X.to_numpy() if is_in_order else X
+            if is_clean(table, 2) and table.shape[1] == len(self):
+                return table.copy()
         if self.names is not None and isinstance(X, pd.DataFrame):
             given = X.columns.tolist()
-            if wrong := [name for name in self.names if given.count(name) != 1]:
+            names = [alias(name) if alias(name) in given else name for name in self.names]
+            if wrong := [name for name in names if given.count(name) != 1]:
                 raise ValueError(
                     f"X must have one column for each of the factors {wrong}; "
                     f"its columns are {given}."
                 )
-            is_plain = given == self.names and not self.is_categorical.any()
-            columns = list(X.to_numpy().T) if is_plain else [X[name] for name in self.names]
+            columns = [X[name] for name in names]
         else:
             table = np.asarray(X, dtype=object if self.is_categorical.any() else None)
             if table.ndim != 2 or table.shape[1] != len(self):
@@ -208,7 +231,7 @@ class Space:
 
     def within(self, values: Array, slack: float = 1e-6) -> Array:
         """Return which values meet the constraints, and the ranges up to single precision."""
-        low, high = np.array([[factor.low, factor.high] for factor in self.factors]).T
+        low, high = self._ranges
         margin = slack * np.where(np.isfinite(high - low), high - low, 0)
         inside = ((values >= low - margin) & (values <= high + margin)).all(axis=1)
         if self.constraints:
@@ -220,7 +243,8 @@ class Space:
         allowed = self.polytope.holds(values) if self.polytope else np.ones(len(values), dtype=bool)
         for rule in self.rules:
             if n_rows := allowed.sum():
-                verdict = np.asarray(rule(with_plain_numbers(self.decode(values[allowed]))))
+                rows = self.decode(values[allowed])
+                verdict = np.asarray(call_on_rows("A callable constraint", rule, rows))
                 if verdict.dtype != bool or verdict.shape != (n_rows,):
                     raise ValueError(
                         "A callable constraint must return one bool per row, as in "

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skdoe.utils.checks import by_name
 from skdoe.utils.encoding import InputEncoder
 from skdoe.utils.typing import Array
 
@@ -20,7 +21,7 @@ def input_groups(encoder: InputEncoder) -> Array:
 
 def rates_from(encoder: InputEncoder, name: str, widths: Any) -> Array:
     """Return a rate for each input that is kept, from the value of the parameter ``name``."""
-    given = np.asarray(widths)
+    given = np.asarray(by_name(widths, encoder.names, name))
     if not (
         given.dtype.kind in "iuf" and given.shape in ((), (encoder.n_inputs,)) and (given > 0).all()
     ):

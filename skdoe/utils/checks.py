@@ -1,12 +1,12 @@
 """Checks of arguments, with errors that name the parameter to change."""
 
-import inspect
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import psutil
 
 from skdoe.utils.typing import Array
@@ -23,22 +23,6 @@ def check_count(name: str, value: Any, minimum: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be an integer of at least {minimum}; got {value!r}.")
     return int(value)
-
-
-def check_takes_rows(name: str, function: Callable[..., Any]) -> None:
-    """Raise if ``function`` takes one argument per factor, as an oracle does, and not a table."""
-    try:
-        # A decorator may well take other arguments than the function that it wraps.
-        signature = inspect.signature(function, follow_wrapped=False)
-    except (TypeError, ValueError):  # compiled functions show none
-        return
-    try:
-        signature.bind(None)
-    except TypeError:
-        raise TypeError(
-            f"{name} must take many rows as one table, as in `lambda X: f(X['a'], X['b'])`; "
-            f"got a function of {signature}."
-        ) from None
 
 
 def check_positive(name: str, value: Any, *, allow_zero: bool = False) -> float:
@@ -115,3 +99,32 @@ def positions(wanted: Any, labels: Sequence[Any], option: str, least: int = 1) -
     if len(found) < least or len(set(found)) < len(found):
         raise ValueError(f"{option} must name some of {labels}, each once; got {wanted!r}.")
     return found
+
+
+def check_variances(y_var: Any, n: int) -> Array:
+    """Return ``y_var`` as the variance of each of ``n`` runs, or raise."""
+    variances = np.asarray(y_var, dtype=np.float64)
+    if variances.shape not in [(), (n,)] or not (np.isfinite(variances) & (variances >= 0)).all():
+        raise ValueError(f"y_var must be one finite variance or {n} of them, none negative.")
+    return np.full(n, variances)
+
+
+def by_name(given: Any, names: Sequence[Any] | None, option: str, default: Any = None) -> Any:
+    """Return a dict, Series or DataFrame in the order of ``names``, and anything else as it is.
+
+    Names that are left out take ``default``, if there is one.
+    """
+    if not hasattr(given, "keys") or isinstance(given.keys(), pd.RangeIndex):
+        return given
+    if names is None:  # labels mean nothing beside unnamed inputs
+        return list(given.values()) if isinstance(given, Mapping) else given
+    keys = list(given.keys())
+    if not set(keys) <= set(names) or (default is None and len(keys) != len(names)):
+        raise ValueError(f"{option} names {keys}, but the names are {list(names)}.")
+    return np.transpose([given.get(name, default) for name in names])
+
+
+def check_keeps_runs(before: Array, y: Any) -> None:
+    """Raise if the responses of an update lack most of those of the fit ``before``."""
+    if np.isin(before, y).mean() < 0.5:
+        raise ValueError("updated takes all the runs, old and new; y lacks the old responses.")

@@ -1,5 +1,6 @@
 """From the user's rows and responses to unit-free floats."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -52,18 +53,24 @@ class InputEncoder:
         The levels of each categorical input, by position.
     """
 
+    _levels_of = staticmethod(categorical_levels)
+
     def __init__(self, X: Rows, owner: str) -> None:
         self.owner = owner
-        self.levels = categorical_levels(X)
+        self.levels = self._levels_of(X)
         self.names = list(X.columns) if isinstance(X, pd.DataFrame) else None
-        values = self._floats(X)
+        self._span(self._floats(X))
+
+    def _span(self, values: Array) -> None:
         self.n_inputs = values.shape[1]
-        span = np.ptp(values, axis=0)
+        columns = np.asfortranarray(values)  # so that a column's extremes are found quickly
+        low, high = columns.min(axis=0), columns.max(axis=0)
+        span = high - low
         # A spread of a few ulp is rounding, as in 0.1 + 0.2 beside 0.3.
-        varies = span > 4 * np.spacing(np.abs(values).max(axis=0))
+        varies = span > 4 * np.spacing(np.maximum(np.abs(low), np.abs(high)))
         varies[list(self.levels)] = False
         self.numeric = np.flatnonzero(varies)
-        self.low, self.span = values.min(axis=0)[varies], span[varies]
+        self.low, self.span = low[varies], span[varies]
         repeated = [np.full(len(levels), j) for j, levels in self.levels.items()]
         self.source = np.concatenate([self.numeric, *repeated])
 
@@ -98,6 +105,12 @@ class InputEncoder:
         ]
         return np.hstack([scaled, *indicators]) if indicators else scaled
 
+    def spanning(self, values: Array) -> "InputEncoder":
+        """Return an encoder of the same columns and levels, with the ranges of ``values``."""
+        other = copy(self)
+        other._span(values)
+        return other
+
     def matches(self, other: "InputEncoder") -> bool:
         """Return whether ``other`` keeps the same columns and has the same levels."""
         return (
@@ -116,9 +129,7 @@ class InputEncoder:
             X = np.column_stack(columns)
         elif isinstance(X, pd.DataFrame):
             X = X.to_numpy()
-        # check_array costs more than a one-row prediction, so clean floats skip it.
-        is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
-        if is_plain and np.isfinite(X).all():
+        if is_clean(X, 2):
             return X
         if issparse(X):
             raise TypeError(
@@ -128,19 +139,48 @@ class InputEncoder:
         return check_array(X, dtype=np.float64, input_name="X", estimator=self.owner)
 
 
-def encode_training_data(
-    estimator: Any, X: Rows, y: Any, *, multi_output: bool = False
+class FormulaEncoder(InputEncoder):
+    """For a user's formula, which computes with levels that are numbers or bools as they are."""
+
+    @staticmethod
+    def _levels_of(X: Rows) -> dict[int, pd.Index]:
+        levels = {
+            j: own for j, own in categorical_levels(X).items() if own.dtype.kind not in "biuf"
+        }
+        for j in levels:
+            if not isinstance(X.dtypes.iloc[j], pd.CategoricalDtype):
+                raise TypeError(
+                    f"Column {X.columns[j]!r} holds text, and func gets numbers. Make it a "
+                    "pandas.Categorical, whose categories then count 0, 1, ... in their order."
+                )
+        return levels
+
+
+def read_training_data(
+    estimator: Any,
+    X: Rows,
+    y: Any,
+    *,
+    multi_output: bool = False,
+    encoder_type: type[InputEncoder] = InputEncoder,
 ) -> tuple[InputEncoder, Array, Array]:
-    """Check the arguments of ``fit``, and return their encoder, encoded ``X`` and float ``y``.
+    """Check the arguments of ``fit``; return an encoder, its values of ``X`` and a copy of ``y``.
 
     Sets ``n_features_in_`` and ``feature_names_in_`` on ``estimator``.
     """
-    encoder = InputEncoder(X, type(estimator).__name__)
-    encoded = encoder(X)
-    y = validate_data(estimator, y=y, multi_output=multi_output, y_numeric=True)
-    check_consistent_length(encoded, y)
+    encoder = encoder_type(X, type(estimator).__name__)
+    values = encoder.values(X)
+    if not (is_clean(y, 1) and len(y) == len(values)):
+        y = validate_data(estimator, y=y, multi_output=multi_output, y_numeric=True)
+        check_consistent_length(values, y)
     validate_data(estimator, X, skip_check_array=True, y=y)
-    return encoder, encoded, np.asarray(y, dtype=np.float64)
+    return encoder, values, np.array(y, dtype=np.float64)
+
+
+def is_clean(array: Any, ndim: int) -> bool:
+    """scikit-learn's checks cost more than a one-row prediction, so clean floats skip them."""
+    is_plain = type(array) is np.ndarray and array.dtype == np.float64 and array.ndim == ndim
+    return bool(is_plain and array.size and np.isfinite(array).all())
 
 
 def response_scale(y: Array) -> tuple[float, float]:

@@ -28,16 +28,6 @@ def stack(parts: Sequence[Rows]) -> Rows:
     return np.concatenate(parts)
 
 
-def with_plain_numbers(X: Rows) -> Rows:
-    """Return ``X`` with its categories of numbers or bools as such, so a formula can use them."""
-    plain = {
-        name: dtype.categories.dtype
-        for name, dtype in (X.dtypes.items() if isinstance(X, pd.DataFrame) else [])
-        if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "biuf"
-    }
-    return X.astype(plain) if plain else X
-
-
 def blocks(n_rows: int, width: int) -> Iterator[slice]:
     """Yield slices that cover ``n_rows``, for work that takes ``width`` floats a row."""
     size = max(256, BLOCK_FLOATS // max(width, 1))
@@ -50,3 +40,24 @@ def map_blocks(function: Callable[[Rows], Array], X: Rows, width: int) -> Array:
     if X.ndim != 2 or X.shape[0] * width <= BLOCK_FLOATS:
         return function(X)
     return np.concatenate([function(take(X, block)) for block in blocks(X.shape[0], width)])
+
+
+def call_on_rows(name: str, function: Callable[[Rows], Any], X: Rows) -> Any:
+    """Return ``function`` of a copy of ``X``, with its categories of numbers or bools as such."""
+    plain = {
+        column: dtype.categories.dtype
+        for column, dtype in (X.dtypes.items() if isinstance(X, pd.DataFrame) else [])
+        if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "biuf"
+    }
+    try:
+        return function(X.astype(plain) if plain else X.copy())
+    except pd.errors.InvalidIndexError as error:
+        raise TypeError(
+            f"{name} gets named rows as a DataFrame, and indexes them as an array. Write "
+            f"X[{X.columns[0]!r}] for X[:, 0], or begin with X = X.to_numpy()."
+        ) from error
+
+
+def sample_of(n: int, size: int) -> Array:
+    """Return the positions of at most ``size`` of ``n`` rows, the same at every call."""
+    return np.arange(n) if n <= size else np.random.default_rng(0).choice(n, size, replace=False)

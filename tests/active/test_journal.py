@@ -14,29 +14,16 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 from scipy import stats
 from sklearn.base import clone
-from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import cross_val_score
 
-from skdoe import ActiveLearner, Categorical, Constraint, Integer, RandomSampler, Real, Space
+from skdoe import ActiveLearner, Categorical, Constraint, Integer, Real, Space
 
 SQUARE = {"a": (0, 1), "b": (0, 1)}
 AWKWARD = "aA07.,;=+-@'\" \t\r\n\xa0é雏\u2028\ufeff＝"
 
 
-def quick(space=SQUARE, **options):
-    options = {"budget": 8, "n_initial": 4, "random_state": 0} | options
-    return ActiveLearner(
-        DummyRegressor(), "random", space=space, initial=RandomSampler(), **options
-    )
-
-
 def same(first, second):
     assert_frame_equal(first.runs_, second.runs_, check_exact=True)
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "runs.csv"
 
 
 def wave(a, b):
@@ -59,15 +46,15 @@ def test_resumed_campaign_equals_unbroken_one_bit_for_bit(path, batch_size, paus
     assert resumed.predict([[0.3, 0.3]]) == unbroken.predict([[0.3, 0.3]])
 
 
-def test_file_is_plain_csv_and_nothing_else_is_left(path):
-    learner = quick().open_journal(path).run(lambda a, b: a / 3 + b)
+def test_file_is_plain_csv_and_nothing_else_is_left(dummy, path):
+    learner = dummy().open_journal(path).run(lambda a, b: a / 3 + b)
     frame = pd.read_csv(path, index_col="run", converters=dict.fromkeys("aby", float))
     columns = ["a", "b", "y", "status", "batch"]
     assert_frame_equal(frame[columns], learner.runs_[columns], check_exact=True)
     assert {file.name for file in path.parent.iterdir()} <= {"runs.csv", "runs.csv.lock"}
 
 
-def test_saved_sample_of_format_1(path):
+def test_saved_sample_of_format_1(dummy, path):
     """Every release must open this file. Never change it."""
     shutil.copy(Path(__file__).with_name("journal_format_1.csv"), path)
     before = path.read_bytes()
@@ -81,7 +68,7 @@ def test_saved_sample_of_format_1(path):
         },
         [Constraint({"y": 1, "plies": 1}, high=9)],
     )
-    runs = quick(space).open_journal(path).runs_
+    runs = dummy(space).open_journal(path).runs_
     assert runs.index.tolist() == [0, 1, 2, 3]
     assert runs["y (input)"].tolist() == [0.1 + 0.2, 1.234, 2.0, 0.5]
     assert runs.k.tolist() == [1e-4, 2.5e-3, 0.1, 0.01]
@@ -95,11 +82,11 @@ def test_saved_sample_of_format_1(path):
     assert path.read_bytes() == before
 
 
-def test_later_format_is_refused(path):
-    quick().open_journal(path).ask(2)
+def test_later_format_is_refused(dummy, path):
+    dummy().open_journal(path).ask(2)
     path.write_text(path.read_text().replace("journal 1", "journal 2"))
     with pytest.raises(ValueError, match="upgrade skdoe"):
-        quick().open_journal(path)
+        dummy().open_journal(path)
 
 
 @pytest.mark.parametrize(
@@ -115,43 +102,43 @@ def test_later_format_is_refused(path):
         Space(SQUARE, [Constraint(high=1.5)]),
     ],
 )
-def test_journal_of_another_space_is_refused_untouched(path, other):
-    quick().open_journal(path).run(lambda a, b: a)
-    before, learner = path.read_bytes(), quick(other)
+def test_journal_of_another_space_is_refused_untouched(dummy, path, other):
+    dummy().open_journal(path).run(lambda a, b: a)
+    before, learner = path.read_bytes(), dummy(other)
     with pytest.raises(ValueError, match="another space"):
         learner.open_journal(path)
     learner.ask(1)
     assert path.read_bytes() == before
 
 
-def test_space_can_be_changed_on_purpose(path):
+def test_space_can_be_changed_on_purpose(dummy, path):
     wider, narrower = SQUARE | {"b": (0, 2)}, SQUARE | {"b": (0, 0.1)}
-    learner = quick().open_journal(path).run(lambda a, b: a)
+    learner = dummy().open_journal(path).run(lambda a, b: a)
     learner.set_params(space=wider).ask(1)
-    assert len(quick(wider).open_journal(path).runs_) == 9
-    quick(narrower).open_journal(path, check_space=False)
-    assert len(quick(dict(reversed(narrower.items()))).open_journal(path).runs_) == 9
+    assert len(dummy(wider).open_journal(path).runs_) == 9
+    dummy(narrower).open_journal(path, check_space=False)
+    assert len(dummy(dict(reversed(narrower.items()))).open_journal(path).runs_) == 9
 
 
-def test_table_made_by_hand_is_taken_up_if_it_fits_the_space(path):
+def test_table_made_by_hand_is_taken_up_if_it_fits_the_space(dummy, path):
     path.write_text("run,a,b,y\n1,0.5,30,2\n2,0.1,40,\n")
     with pytest.raises(ValueError, match="2 of its 2 runs lie outside"):
-        quick().open_journal(path)
-    learner = quick(SQUARE | {"b": (0, 50)}).open_journal(path)
+        dummy().open_journal(path)
+    learner = dummy(SQUARE | {"b": (0, 50)}).open_journal(path)
     assert learner.ask(1).index.tolist() == [3]
     assert pd.read_csv(path).status.tolist() == ["done", "pending", "pending"]
 
 
 @pytest.mark.parametrize("content", [b"name,age\nx,3\n", b"PK\x03\x04\xff\xfe"])
-def test_other_files_are_left_alone(path, content):
+def test_other_files_are_left_alone(dummy, path, content):
     path.write_bytes(content)
     with pytest.raises(ValueError, match=r"not a journal|not UTF-8"):
-        quick().open_journal(path)
+        dummy().open_journal(path)
     assert path.read_bytes() == content
 
 
-def test_two_learners_may_take_turns_but_not_write_at_once(path):
-    first, second = quick().open_journal(path), quick().open_journal(path)
+def test_two_learners_may_take_turns_but_not_write_at_once(dummy, path):
+    first, second = dummy().open_journal(path), dummy().open_journal(path)
     first.ask(2)
     assert second.ask(1).index.tolist() == [2]
 
@@ -163,8 +150,8 @@ def test_two_learners_may_take_turns_but_not_write_at_once(path):
     assert first.run(oracle).runs_.status.eq("done").all()
 
 
-def test_copies_and_fit_never_touch_the_journal(path):
-    learner = quick().open_journal(path)
+def test_copies_and_fit_never_touch_the_journal(dummy, path):
+    learner = dummy().open_journal(path)
     learner.ask(2)
     before, X = path.read_bytes(), np.random.default_rng(0).random((20, 2))
     for twin in (pickle.loads(pickle.dumps(learner)), copy.deepcopy(learner), clone(learner)):
@@ -174,28 +161,28 @@ def test_copies_and_fit_never_touch_the_journal(path):
     assert path.read_bytes() == before
 
 
-def test_pickled_learner_catches_up_when_it_opens_the_journal(path):
-    learner = quick().open_journal(path)
+def test_pickled_learner_catches_up_when_it_opens_the_journal(dummy, path):
+    learner = dummy().open_journal(path)
     X = learner.ask(3)
     saved = pickle.dumps(learner)
     learner.tell(X * 0.9, [1, 2, 3])
     same(pickle.loads(saved).open_journal(path), learner)
 
 
-def test_runs_from_before_the_journal_are_kept_once(path):
-    quick().open_journal(path).run(lambda a, b: a)
+def test_runs_from_before_the_journal_are_kept_once(dummy, path):
+    dummy().open_journal(path).run(lambda a, b: a)
     for _ in range(2):
-        learner = quick().tell([[0.1, 0.2], [0.3, 0.4]], [7, 8]).open_journal(path)
+        learner = dummy().tell([[0.1, 0.2], [0.3, 0.4]], [7, 8]).open_journal(path)
         assert len(learner.runs_) == len(pd.read_csv(path)) == 10
         assert learner.runs_.y.tolist()[-2:] == [7, 8]
 
 
-def test_deleted_file_is_written_again(path):
-    learner = quick().open_journal(path).run(lambda a, b: a)
+def test_deleted_file_is_written_again(dummy, path):
+    learner = dummy().open_journal(path).run(lambda a, b: a)
     path.unlink()
     learner.ask(1)
     assert len(learner.runs_) == 9
-    same(quick().open_journal(path), learner)
+    same(dummy().open_journal(path), learner)
 
 
 def test_unseeded_learner_goes_on_with_the_same_initial_design(path):
@@ -218,12 +205,12 @@ def test_unseeded_learner_goes_on_with_the_same_initial_design(path):
         {"on": Categorical([True, False]), "n": Categorical([1, 2.5, "x"]), "a": (0, 1)},
     ],
 )
-def test_awkward_names_and_levels_come_back(path, space):
-    learner = quick(space).open_journal(path)
+def test_awkward_names_and_levels_come_back(dummy, path, space):
+    learner = dummy(space).open_journal(path)
     X = learner.ask(10)
     learner.tell(X[:9], np.arange(9) / 7)
     assert learner.runs_.status.tolist() == ["done"] * 9 + ["pending"]
-    same(quick(space).open_journal(path), learner)
+    same(dummy(space).open_journal(path), learner)
 
 
 @given(
@@ -231,7 +218,7 @@ def test_awkward_names_and_levels_come_back(path, space):
     st.lists(st.text(AWKWARD), min_size=1, max_size=3, unique=True),
     st.text(AWKWARD + "\x00\x1b\udc80"),
 )
-def test_any_number_label_and_message_comes_back(tmp_path_factory, y, levels, message):
+def test_any_number_label_and_message_comes_back(dummy, tmp_path_factory, y, levels, message):
     path = tmp_path_factory.mktemp("any") / "runs.csv"
     space, responses = {"a": (0, 1), "s": Categorical(levels)}, iter(y)
 
@@ -240,10 +227,10 @@ def test_any_number_label_and_message_comes_back(tmp_path_factory, y, levels, me
             return response
         raise type("-Error", (Exception,), {})(message)
 
-    learner = quick(space, budget=4).open_journal(path)
+    learner = dummy(space, budget=4).open_journal(path)
     with np.errstate(all="ignore"):
         learner.run(oracle)
-    same(quick(space).open_journal(path), learner)
+    same(dummy(space).open_journal(path), learner)
 
 
 @pytest.mark.parametrize("named", [True, False])
@@ -271,10 +258,10 @@ def test_learner_with_a_pool_and_no_space(path, named):
 
 
 @pytest.mark.parametrize("is_still_locked", [False, True])
-def test_result_told_to_a_locked_pool_journal_is_kept(path, is_still_locked):
+def test_result_told_to_a_locked_pool_journal_is_kept(dummy, path, is_still_locked):
     pool = pd.DataFrame({"a": np.linspace(0, 1, 12), "hot": [True, False] * 6})
-    X = quick(None).open_journal(path).ask(2, pool)
-    learner = quick(None).open_journal(path)
+    X = dummy(None).open_journal(path).ask(2, pool)
+    learner = dummy(None).open_journal(path)
     with FileLock(f"{path}.lock"):
         with pytest.raises(RuntimeError, match="locked"):
             learner.tell(X, [5, 6])
@@ -287,16 +274,16 @@ def test_result_told_to_a_locked_pool_journal_is_kept(path, is_still_locked):
         np.testing.assert_array_equal(runs.y, [5, 6, np.nan])
 
 
-def test_preview_of_a_reopened_pool_journal_knows_its_runs(path):
+def test_preview_of_a_reopened_pool_journal_knows_its_runs(dummy, path):
     pool = np.linspace(0, 1, 12)[:, None]
-    first = quick(None).open_journal(path).run(np.sum, pool)
-    learner = quick(None).open_journal(path)
+    first = dummy(None).open_journal(path).run(np.sum, pool)
+    learner = dummy(None).open_journal(path)
     shown, _ = learner.preview(2, pool)
     same(learner, first)
     np.testing.assert_array_equal(shown, learner.ask(2, pool))
 
 
-def test_workbook_is_no_journal(path):
+def test_workbook_is_no_journal(dummy, path):
     with pytest.raises(ValueError, match=r"Use runs\.csv"):
-        quick().open_journal(path.with_suffix(".xlsx"))
+        dummy().open_journal(path.with_suffix(".xlsx"))
     assert not list(path.parent.iterdir())

@@ -30,11 +30,6 @@ def opened(path, space=SPACE, **options):
     return learner.open_journal(path)
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "runs.csv"
-
-
 def read(path):
     return pd.read_csv(path, dtype=str, keep_default_na=False)
 

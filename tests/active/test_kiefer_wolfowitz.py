@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from skdoe import Integer, Real, kiefer_wolfowitz
 
@@ -98,3 +99,20 @@ def test_unbounded_climb_is_no_success():
 def test_bad_input(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         kiefer_wolfowitz(**{"oracle": np.sum, "x0": [1.0]} | options)
+
+
+@pytest.mark.parametrize("failure", [lambda: np.nan, lambda: np.inf, lambda: 1 / 0])
+def test_every_kind_of_failure_is_recorded_and_left_behind(failure):
+    def oracle(x):
+        return failure() if x[0] > 0.8 else (x[0] - 0.3) ** 2
+
+    result = kiefer_wolfowitz(oracle, [0.78], space=[(0, 1)], maximize=False, budget=100)
+    assert result.x == pytest.approx([0.3], abs=0.01)
+    assert 0 < (result.runs.x0 > 0.8).sum() < 10
+    assert list(result.runs.status == "failed") == list(result.runs.x0 > 0.8)
+
+
+def test_a_climb_on_a_normal_factor_stays_finite():
+    result = kiefer_wolfowitz(np.sum, [0.2], space=[stats.norm()], budget=200)
+    assert result.x == pytest.approx([stats.norm.ppf(0.999)], rel=1e-4)
+    assert result.runs.x0.abs().max() < 4

@@ -4,22 +4,18 @@ import os
 import signal
 import threading
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from joblib import parallel_config
 from pandas.testing import assert_frame_equal
-from sklearn.dummy import DummyRegressor
-
-from skdoe import ActiveLearner, RandomSampler
 
 
-def quick(**options):
-    options = {"budget": 8, "n_initial": 8, "random_state": 0} | options
-    return ActiveLearner(
-        DummyRegressor(), "random", space={"a": (0, 1)}, initial=RandomSampler(), **options
-    )
+@pytest.fixture
+def quick(dummy):
+    return partial(dummy, {"a": (0, 1)}, n_initial=8)
 
 
 @pytest.mark.parametrize(
@@ -33,14 +29,14 @@ def quick(**options):
         (lambda: (1, [1, 2]), "one derivative per factor"),
     ],
 )
-def test_failure_is_recorded_with_its_message(outcome, message):
+def test_failure_is_recorded_with_its_message(quick, outcome, message):
     runs = quick(budget=12).run(lambda a: outcome() if a > 0.5 else a).runs_
     assert (runs.status == np.where(runs.a > 0.5, "failed", "done")).all()
     assert runs.error[runs.a > 0.5].str.contains(message, regex=False).all()
     assert runs.a.is_unique
 
 
-def test_failure_of_the_whole_initial_design_shows_the_first_traceback():
+def test_failure_of_the_whole_initial_design_shows_the_first_traceback(quick):
     def broken(a):
         raise KeyError("mesh")
 
@@ -52,13 +48,13 @@ def test_failure_of_the_whole_initial_design_shows_the_first_traceback():
         learner.set_params(budget=4).run(broken)
 
 
-def test_one_early_failure_does_not_stop_the_initial_design():
+def test_one_early_failure_does_not_stop_the_initial_design(quick):
     learner = quick()
     first = learner.ask(1).a[0]
     assert learner.run(lambda a: 1 / (a - first.item())).runs_.status.eq("done").sum() == 7
 
 
-def check_parallel_campaign(folder, can_die):
+def check_parallel_campaign(quick, folder, can_die):
     """The first run ends only once all the others are journalled; the second kills its worker."""
     path, points = folder / "runs.csv", quick().ask(8).a.tolist()
 
@@ -82,12 +78,12 @@ def check_parallel_campaign(folder, can_die):
 
 
 @pytest.mark.parametrize("backend", ["loky", "threading"])
-def test_results_are_journalled_as_they_arrive_and_a_death_costs_one_run(tmp_path, backend):
+def test_results_are_journalled_as_they_arrive_and_a_death_costs_one_run(quick, tmp_path, backend):
     with parallel_config(backend):
-        check_parallel_campaign(tmp_path, can_die=backend == "loky")
+        check_parallel_campaign(quick, tmp_path, can_die=backend == "loky")
 
 
-def test_dask(tmp_path):
+def test_dask(quick, tmp_path):
     distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
@@ -103,7 +99,7 @@ def test_dask(tmp_path):
         distributed.Client(cluster),
         parallel_config("dask"),
     ):
-        check_parallel_campaign(tmp_path, can_die=True)
+        check_parallel_campaign(quick, tmp_path, can_die=True)
 
 
 @pytest.fixture
@@ -117,7 +113,7 @@ def ctrl_c():
 @pytest.mark.usefixtures("ctrl_c")
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("how", ["signal", "raise"])
-def test_ctrl_c_keeps_all_that_finished(tmp_path, n_jobs, how):
+def test_ctrl_c_keeps_all_that_finished(quick, tmp_path, n_jobs, how):
     path, finished, points = tmp_path / "runs.csv", [], quick().ask(8).a.tolist()
     release = threading.Event()
 

@@ -1,14 +1,27 @@
 """What newcomers write either works, or is refused with its remedy."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder
 
-from skdoe import LSSVR, ActiveLearner, Categorical, KrigingRegressor, SobolSampler
+from skdoe import (
+    LSSVR,
+    ActiveLearner,
+    Categorical,
+    CentralCompositeSampler,
+    GridSampler,
+    KrigingRegressor,
+    NadarayaWatson,
+    NonlinearRegressor,
+    SobolSampler,
+)
 
 SQUARE = {"a": (0, 1), "b": (0, 1)}
 POOL = pd.DataFrame({"u": np.linspace(0, 1, 48), "lot": list("abcdefghijkl") * 4})
@@ -72,3 +85,56 @@ def test_pool_in_place_of_a_count():
 def test_oracle_that_returns_a_dict():
     with pytest.raises(RuntimeError, match="must return one number"):
         ActiveLearner(space=SQUARE).run(lambda a, b: {"y": a})
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (KrigingRegressor("matern"), "kernel must be"),
+        (make_pipeline(MaxAbsScaler(), LSSVR(C=-1)), "C, unless"),
+        (NadarayaWatson(degree=2), "degree"),
+        (NonlinearRegressor(lambda X, a, b: a, [1]), "func is called as"),
+    ],
+)
+def test_a_bad_model_is_refused_before_any_run(model, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        ActiveLearner(model, space=SQUARE).run(lambda a, b: pytest.fail("a run was spent"))
+
+
+@pytest.mark.parametrize("space", [SQUARE, [(0, 1)] * 2])
+def test_an_oracle_of_other_arguments_spends_no_run(dummy, path, space):
+    with pytest.raises(TypeError, match="oracle must take"):
+        dummy(space).open_journal(path).run(lambda a, c: a)
+    assert pd.read_csv(path).empty
+
+
+@pytest.mark.parametrize(
+    "initial", [GridSampler(), GridSampler(levels=3), CentralCompositeSampler()]
+)
+def test_a_structured_initial_design_takes_its_own_size(initial):
+    X = ActiveLearner(initial=initial, space=SQUARE).ask(10)
+    assert sorted(map(tuple, X.to_numpy()[:9])) == list(product([0, 0.5, 1], repeat=2))
+
+
+def test_an_initial_design_keeps_to_its_own_space():
+    def first_runs(low):
+        corner = SobolSampler(space={"b": (0, 0.1), "a": (low, low + 0.1)})
+        return ActiveLearner(initial=corner, space=SQUARE).ask(6)
+
+    assert (first_runs(0.5) - [0.55, 0.05]).abs().max(axis=None) <= 0.05
+    with pytest.raises(ValueError, match="initial lies outside"):
+        first_runs(2)
+
+
+def test_equal_responses_stop_no_search():
+    learner = ActiveLearner(strategy="ei", space=SQUARE, budget=10, min_improvement=0.1)
+    assert learner.run(lambda a, b: 0.0).stop_reason_ == "budget"
+
+
+@pytest.mark.parametrize("degree", [0, 1])
+def test_a_smoother_asks_for_no_run_beside_another(degree):
+    told = np.array([[0], [0.1], [0.9], [1]])
+    learner = ActiveLearner(
+        NadarayaWatson(degree=degree), space=[(0, 1)], n_initial=4, random_state=0
+    )
+    assert pdist(np.vstack([told, learner.tell(told, np.sin(6 * told)).ask(4)])).min() > 0.02

@@ -1,21 +1,20 @@
 """``tell`` takes what people naturally pass, by the rules of the journal's cells."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from sklearn.dummy import DummyRegressor
 
-from skdoe import ActiveLearner, Categorical, RandomSampler
+from skdoe import Categorical
 
-SQUARE = {"a": (0, 1), "b": (0, 1)}
 MIXED = {"a": (0, 2000), "s": Categorical(["NA", "007", "EtOH "])}
 
 
-def quick(space=SQUARE):
-    return ActiveLearner(
-        DummyRegressor(), "random", space=space, initial=RandomSampler(), random_state=0
-    )
+@pytest.fixture
+def quick(dummy):
+    return partial(dummy, budget=None, n_initial=None)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +38,7 @@ def quick(space=SQUARE):
         lambda X: (sheet := X.assign(y=[np.nan, 5, np.nan], status="pending"), sheet.y),
     ],
 )
-def test_natural_forms_answer_the_pending_run(arguments):
+def test_natural_forms_answer_the_pending_run(quick, arguments):
     learner = quick()
     learner.tell(*arguments(learner.ask(3)))
     assert learner.runs_.status.tolist() == ["pending", "done", "pending"]
@@ -47,14 +46,14 @@ def test_natural_forms_answer_the_pending_run(arguments):
 
 
 @pytest.mark.parametrize("space", [[(0, 1)], {"a": (0, 1)}])
-def test_one_factor(space):
+def test_one_factor(quick, space):
     learner = quick(space).tell([0.1, 0.2], [1, 2], gradients=[7, 8]).tell(0.3, 3)
     runs = learner.tell(pd.Series([0.4, 0.5], name="a"), [4, 5]).runs_
     np.testing.assert_allclose(runs.iloc[:, 0] * 10, runs.y)
     np.testing.assert_array_equal(runs.iloc[:, -1], [7, 8] + [np.nan] * 3)
 
 
-def test_run_numbers_match_rows_whatever_their_order_and_settings():
+def test_run_numbers_match_rows_whatever_their_order_and_settings(quick):
     learner = quick()
     used = learner.ask(3).round(1)
     learner.tell(used.iloc[::-1], pd.Series([0, 1, 2], index=used.index))
@@ -62,7 +61,7 @@ def test_run_numbers_match_rows_whatever_their_order_and_settings():
     assert_frame_equal(learner.runs_[["a", "b"]], used)
 
 
-def test_shuffled_rows_with_unshuffled_responses_are_refused():
+def test_shuffled_rows_with_unshuffled_responses_are_refused(quick):
     data = pd.DataFrame({"a": [0.1, 0.2, 0.3], "b": 0.5, "y": [1, 2, 3]})
     with pytest.raises(ValueError, match="different orders"):
         quick().tell(data.iloc[::-1], data.y)
@@ -70,7 +69,7 @@ def test_shuffled_rows_with_unshuffled_responses_are_refused():
     assert runs.y.tolist() == [1, 2, 3]
 
 
-def test_telling_twice_adds_nothing_but_replicates_count():
+def test_telling_twice_adds_nothing_but_replicates_count(quick):
     learner = quick()
     X = learner.ask(2)
     for _ in range(2):
@@ -81,7 +80,7 @@ def test_telling_twice_adds_nothing_but_replicates_count():
     assert learner.runs_.y.tolist() == [1, 4, 2, 2, 3, 1.5]
 
 
-def test_runs_of_one_learner_can_be_told_to_another():
+def test_runs_of_one_learner_can_be_told_to_another(quick):
     space = {"y": (0, 1), "status": Categorical(["on", "off"])}
     first = quick(space)
     first.tell(first.ask(4)[:3], [1, np.inf, 3], gradients=[[1, np.nan]] * 3)
@@ -91,7 +90,7 @@ def test_runs_of_one_learner_can_be_told_to_another():
         first.tell(first.ask(1), "y")
 
 
-def test_text_cells_are_read_as_in_a_journal():
+def test_text_cells_are_read_as_in_a_journal(quick):
     X = pd.DataFrame({"A": ["1 234,5", " 0,25", 3, ""], "s": ["na", 7, "EtOH", None]})
     runs = quick(MIXED).tell(X, ["−1,5", "2,125", "NaN", ""]).runs_
     assert runs.a.tolist() == [1234.5, 0.25, 3]
@@ -113,7 +112,7 @@ def test_text_cells_are_read_as_in_a_journal():
         ({"y": [1, 2], "status": ["done", "failed"]}, "y", "status is failed"),
     ],
 )
-def test_bad_input_leaves_the_runs_as_they_were(changes, y, message):
+def test_bad_input_leaves_the_runs_as_they_were(quick, changes, y, message):
     learner = quick(MIXED)
     X = learner.ask(2)
     before = learner.runs_
@@ -122,7 +121,7 @@ def test_bad_input_leaves_the_runs_as_they_were(changes, y, message):
     assert_frame_equal(learner.runs_, before)
 
 
-def test_learner_with_no_space_keeps_the_levels_of_its_pool():
+def test_learner_with_no_space_keeps_the_levels_of_its_pool(quick):
     pool = pd.DataFrame({"a": np.linspace(0, 1, 30), "s": list("xyz") * 10})
     learner = quick(None).tell(pool[:2].assign(y=[1, 2]))
     learner.tell(learner.ask(1, pool).assign(note="x"), 3)
@@ -130,3 +129,43 @@ def test_learner_with_no_space_keeps_the_levels_of_its_pool():
     learner.tell({"a": "1,5", "s": "w"}, 4)
     assert learner.runs_.loc[3, ["a", "s", "y"]].tolist() == [1.5, "w", 4]
     assert len(learner.ask(2, pool)) == 2
+
+
+def test_lone_replicates_that_tie_all_count_once_per_script(dummy, path):
+    results = [12.1, 12.3, 12.1, 12.1]
+    for _ in range(2):
+        learner = dummy().open_journal(path)
+        for y in results:
+            learner.tell({"a": 0.5, "b": 0.5}, y)
+        assert learner.runs_.y.tolist() == results
+
+
+@pytest.mark.parametrize("space", [{"a": (0, 1), "b": (0, 1)}, [(0, 1)] * 2])
+def test_settings_corrected_in_the_journal_outlast_a_tell_of_those_asked_for(dummy, path, space):
+    learner = dummy(space).open_journal(path)
+    asked, sheet = learner.ask(3), pd.read_csv(path)
+    sheet.iloc[:, 1] = [0.6, 0.4, 0.9]
+    sheet.to_csv(path, index=False)
+    runs = learner.tell(asked, [1, 2, 3]).runs_
+    assert runs.iloc[:, 0].tolist() == [0.6, 0.4, 0.9]
+    assert runs.y.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("decimals", [6, 9])
+def test_data_that_a_spreadsheet_has_rounded_are_not_told_twice(dummy, path, decimals):
+    old = pd.DataFrame(np.random.default_rng(0).random((20, 3)), columns=["a", "b", "y"])
+    dummy().open_journal(path).tell(old)
+    pd.read_csv(path).round(decimals).to_csv(path, index=False)
+    assert len(dummy().open_journal(path).tell(old).runs_) == 20
+
+
+def test_close_replicates_on_a_large_offset_differ(dummy):
+    point = [[0.5, 0.5], [0.1, 0.1]]
+    assert len(dummy().tell(point, [1e6 + 0.1, 0]).tell(point, [1e6 + 0.2, 0]).runs_) == 3
+
+
+def test_run_numbers_of_another_table_answer_no_pending_run(dummy):
+    learner = dummy()
+    asked = learner.ask(3)
+    learner.tell(((asked + 0.5) % 1).assign(Run=asked.index, y=7).reset_index(drop=True))
+    assert learner.runs_.status.tolist() == ["pending"] * 3 + ["done"] * 3

@@ -80,6 +80,15 @@ def test_coin_one_point_at_a_time(a, b, exact):
     np.testing.assert_allclose(result.summary().loc["p"], expected, atol=0.003)
 
 
+@pytest.mark.parametrize(("a", "b", "exact"), [(2, 5, -71.44509), (10, 10, -70.22101)])
+@pytest.mark.parametrize("method", ["laplace", "chib_jeliazkov", "harmonic_mean"])
+def test_coin_by_the_classical_estimators(method, a, b, exact):
+    result = estimate(
+        lambda t: 50 * np.log(t[:, 0] * (1 - t[:, 0])), {"p": stats.beta(a, b)}, method=method
+    )
+    assert_near(result, exact, 0.005)
+
+
 def test_calls_are_counted():
     sizes = []
     result = estimate(lambda t: sizes.append(len(t)) or -(t[:, 0] ** 2), box(1, -3, 3))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from skdoe import (
     Constraint,
@@ -10,6 +11,7 @@ from skdoe import (
     OptimalSampler,
     ResponseSurface,
     Space,
+    evaluate_design,
     optimal_weights,
 )
 from skdoe.metrics import efficiency
@@ -106,7 +108,7 @@ def test_a_narrow_peak_or_step_in_a_wide_range_is_found(shape, width):
         lambda X, a, b, w, c: c + a * shape((X[:, 0] - b) / w), [1, 537.3, width, 0.1]
     )
     nearby = np.r_[0, 1000, 537.3 + width * np.linspace(-4, 4, 401)][:, None]
-    jacobian = model.linearize(nearby).jacobian
+    jacobian = model.linearize(nearby)[0].jacobian
 
     def volume(points, weights):
         return np.linalg.det(jacobian(points).T * weights @ jacobian(points)) ** (1 / 4)
@@ -115,3 +117,36 @@ def test_a_narrow_peak_or_step_in_a_wide_range_is_found(shape, width):
     exact = OptimalSampler(model, space=[(0, 1000)], random_state=0).sample(4)
     assert volume(found.points, found.weights) > 0.995 * volume(best.points, best.weights)
     assert volume(exact, 1 / 4) > 0.99 * volume(best.points, best.weights)
+
+
+RUNS = np.linspace(-1, 1, 5)[:, None]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda model: OptimalSampler(model, space=LINE, random_state=0).sample(4),
+        lambda model: optimal_weights(model, LINE),
+        lambda model: efficiency(RUNS, RUNS[::2], model),
+        lambda model: evaluate_design(
+            model, RUNS, lambda X: 2 * X[:, 0], noise_std=0.1, n_repeats=4, random_state=0
+        ).summary(),
+    ],
+    ids=["sampler", "weights", "efficiency", "evaluation"],
+)
+def test_a_product_of_parameters_is_named(use):
+    with pytest.raises(ValueError, match="a and b are not separately identifiable"):
+        use(NonlinearRegressor(lambda X, a, b: a * b * X[:, 0], [1, 1]))
+
+
+def test_a_normal_factor_has_its_weight_at_finite_quantiles():
+    found = optimal_weights(ResponseSurface(1), [stats.norm()])
+    np.testing.assert_allclose(found.points[:, 0], stats.norm.ppf([0.001, 0.999]), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "use", [optimal_weights, lambda model, space: OptimalSampler(model, space=space).sample(20)]
+)
+def test_an_empty_region_is_an_error(use):
+    with pytest.raises(ValueError, match="empty"):
+        use(ResponseSurface(1), Space([(0, 1)] * 2, [lambda X: X.sum(axis=1) <= -1]))

@@ -22,12 +22,13 @@ from skdoe import (
     Categorical,
     Constraint,
     Integer,
+    KrigingRegressor,
     RandomSampler,
     Real,
     ResponseSurface,
     Space,
 )
-from skdoe.plot import DesignDisplay, PredictionDisplay
+from skdoe.plot import DesignDisplay, LeaveOneOutDisplay, PredictionDisplay
 from skdoe.plot.slices import Slice
 
 MIXED = Space(
@@ -227,3 +228,18 @@ def test_without_matplotlib_the_import_works_and_drawing_names_the_extra():
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.strip() == "imported"
     assert 'pip install ".[plot]"' in result.stderr.splitlines()[-1]
+
+
+def test_a_learner_shows_all_its_runs_as_a_design():
+    learner = ActiveLearner(space={"a": (0, 1), "y": (0, 1)}, random_state=0)
+    asked = learner.ask(4)
+    learner.tell(asked[:2], [1, np.nan])
+    np.testing.assert_array_equal(
+        DesignDisplay.from_design(learner).points_[None][0, 0].get_xydata(), asked
+    )
+
+
+def test_leave_one_out_refuses_runs_in_another_order():
+    X = np.linspace(0, 1, 8)[:, None]
+    with pytest.raises(ValueError, match="in their order"):
+        LeaveOneOutDisplay.from_estimator(KrigingRegressor().fit(X, X[:, 0]), X[::-1], X[::-1, 0])

@@ -194,6 +194,14 @@ def test_minimax_finds_proven_coverings(n, best):
     assert fill_distance(X) == pytest.approx(best, rel=0.003)
 
 
+def test_minimax_leaves_a_smaller_void_than_any_of_many_plain_hypercubes():
+    probes = np.mgrid[0:1:15j, 0:1:15j, 0:1:15j].reshape(3, -1).T
+    X = MinimaxSampler(space=[(0, 1)] * 3, effort=0.03, random_state=0).sample(20)
+    plain = [qmc.LatinHypercube(3, rng=seed).random(20) for seed in range(30)]
+    void, *others = (cdist(probes, design).min(axis=1).max() for design in [X, *plain])
+    assert void < min(others)
+
+
 def test_minimax_on_a_line_in_a_disc_and_beside_existing_runs():
     X = MinimaxSampler(space=[(0, 1)], effort=0.2, random_state=0).sample(2, existing=[[0], [1]])
     np.testing.assert_allclose(np.sort(X[:, 0]), [1 / 3, 2 / 3], atol=1e-3)

@@ -26,8 +26,9 @@ from skdoe import (
     MaximinSampler,
     MinimaxSampler,
     NiederreiterSampler,
+    OptimalSampler,
     RandomSampler,
-    Real,
+    ResponseSurface,
     SobolSampler,
     Space,
 )
@@ -48,19 +49,9 @@ ANY_SIZE = [
 ALL = [*ANY_SIZE, GridSampler(), CentralCompositeSampler()]
 any_size = pytest.mark.parametrize("sampler", ANY_SIZE, ids=repr)
 every = pytest.mark.parametrize("sampler", ALL, ids=repr)
+OPTIMAL = OptimalSampler(ResponseSurface(1), effort=0.1)
+every_and_optimal = pytest.mark.parametrize("sampler", [*ALL, OPTIMAL], ids=repr)
 SQUARE = [(0, 1), (0, 1)]
-MIXED = Space(
-    {
-        "a": (0, 1),
-        "b": (0, 1),
-        "k": Real(1e-4, 0.1, log=True),
-        "t": Real(1, 720, step=1),
-        "plies": Integer(2, 8),
-        "alloy": Categorical(["steel", "alu"]),
-        "load": stats.norm(100, 15),
-    },
-    [Constraint({"a": 1, "b": 1}, high=1.2), lambda X: X["k"] * X["plies"] < 0.5],
-)
 
 
 def on(sampler, space, **params):
@@ -95,12 +86,12 @@ def test_ten_shares(kind, low):
 
 
 @pytest.mark.parametrize("sampler", [*ANY_SIZE, GridSampler()], ids=repr)
-def test_mixed_factors_are_extended_with_new_finite_points(sampler):
-    first = on(sampler, MIXED).sample(12)
-    both = pd.concat([first, on(sampler, MIXED).sample(7, existing=first.assign(y=1.0))])
-    assert list(both.columns) == MIXED.names
+def test_mixed_factors_are_extended_with_new_finite_points(mixed, sampler):
+    first = on(sampler, mixed).sample(12)
+    both = pd.concat([first, on(sampler, mixed).sample(7, existing=first.assign(y=1.0))])
+    assert list(both.columns) == mixed.names
     assert len(both.drop_duplicates()) == 19
-    assert MIXED.contains(both).all()
+    assert mixed.contains(both).all()
     assert both["plies"].dtype.kind == "i"
     assert np.isfinite(both["load"]).all()
 
@@ -206,13 +197,14 @@ def test_transform_keeps_the_index_the_order_of_columns_and_other_columns():
     pd.testing.assert_frame_equal(from_array, expected[["x", "kind"]].reset_index(drop=True))
 
 
-def test_rows_that_have_responses_never_move():
-    X = np.random.default_rng(0).random((20, 2))
+@every_and_optimal
+def test_rows_that_have_responses_never_move(sampler):
+    X, model = np.random.default_rng(0).random((20, 2)), KrigingRegressor("matern52")
     y = X @ [1, 2]
-    pipeline = make_pipeline(MaximinSampler(), KrigingRegressor()).fit(X, y)
-    np.testing.assert_allclose(pipeline.predict(3 * X), KrigingRegressor().fit(X, y).predict(3 * X))
+    pipeline = make_pipeline(clone(sampler), clone(model)).fit(X, y)
+    np.testing.assert_allclose(pipeline.predict(3 * X), model.fit(X, y).predict(3 * X))
     with pytest.raises(ValueError, match=r"ActiveLearner\(model, initial=sampler, n_initial=5"):
-        MaximinSampler(5).fit(X, y)
+        make_pipeline(on(sampler, None, n_points=5), model).fit(X, y)
 
 
 @pytest.mark.parametrize(("n", "n_rows", "excess"), [(40, 60, 1), (8, 600_000, 1), (1500, 1700, 3)])
@@ -247,10 +239,32 @@ def test_bad_input_is_named(call, message):
         call()
 
 
-@pytest.mark.parametrize("kind", [MaximinSampler, SobolSampler, LatinHypercubeSampler])
-def test_a_sampler_keeps_no_state_between_sizes_and_spaces(kind):
-    used, other = kind(space=[(0, 1)] * 2, random_state=0), [(2, 5)] * 3
-    used.sample(215)
-    np.testing.assert_array_equal(used.sample(464), clone(used).sample(464))
-    fresh = kind(space=other, random_state=0)
-    np.testing.assert_array_equal(used.set_params(space=other).sample(9), fresh.sample(9))
+@every_and_optimal
+def test_a_sampler_keeps_no_state_between_sizes_and_spaces(sampler):
+    sizes = {GridSampler: (225, 484), MinimaxSampler: (5, 11), OptimalSampler: (21, 46)}
+    is_slow = not getattr(sampler, "latin", True)
+    first, second = (21, 46) if is_slow else sizes.get(type(sampler), (215, 464))
+    used, other = on(sampler, SQUARE), [(2, 5)] * 3
+    used.sample(first)
+    np.testing.assert_array_equal(used.sample(second), on(sampler, SQUARE).sample(second))
+    used.set_params(space=other)
+    np.testing.assert_array_equal(used.sample(27), on(sampler, other).sample(27))
+
+
+@every_and_optimal
+def test_unbounded_laws_give_finite_runs(sampler):
+    X = on(sampler, [stats.norm(), stats.expon()]).sample(9)
+    assert X.shape == (9, 2)
+    assert (np.abs(X) < [4, 8]).all()
+
+
+@pytest.mark.parametrize(
+    "sampler",
+    [MaximinSampler(latin=False, effort=0.01), CentralCompositeSampler()],
+    ids=repr,
+)
+def test_designs_that_seek_the_edges_keep_to_ten_shares(sampler):
+    space = Space([(0, 1)] * 10, [Constraint(low=1, high=1)])
+    X = on(sampler, space).sample(1000)
+    assert space.contains(X).all()
+    np.testing.assert_allclose(X.mean(axis=0), 0.1, atol=0.02)

@@ -15,6 +15,7 @@ from skdoe import (
     HaltonSampler,
     Integer,
     NiederreiterSampler,
+    Real,
     SobolSampler,
     Space,
 )
@@ -157,3 +158,10 @@ def test_composite_sizes_extensions_and_levels():
 def test_a_constrained_composite_design_still_fits_a_quadratic():
     X = CentralCompositeSampler(space=Space(SQUARE, [Constraint(high=1)]), random_state=0).sample()
     assert np.linalg.cond(PolynomialFeatures(2).fit_transform(X)) < 100
+
+
+def test_a_composite_design_on_a_stepped_mixture_repeats_only_its_centre_runs():
+    space = Space({k: Real(0, 100, step=5) for k in "abc"}, [Constraint(low=100, high=100)])
+    assert (
+        len(CentralCompositeSampler(space=space, random_state=0).sample(21).drop_duplicates()) >= 15
+    )

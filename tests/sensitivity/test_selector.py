@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skdoe import LatinHypercubeSampler, SensitivitySelector
+from skdoe import AnovaGPRegressor, Constraint, LatinHypercubeSampler, SensitivitySelector, Space
 from skdoe.datasets import ishigami
 
 X = np.random.default_rng(0).random((200, 3))
@@ -56,3 +56,18 @@ def test_in_a_pipeline():
 def test_bad_input_is_named(options, y, message):
     with pytest.raises(ValueError, match=message):
         SensitivitySelector(**options).fit(X, y)
+
+
+def test_constrained_inputs_are_refused():
+    selector = SensitivitySelector(
+        LinearRegression(), space=Space([(0, 1)] * 3, [Constraint(high=2)])
+    )
+    with pytest.raises(ValueError, match="need independent inputs"):
+        selector.fit(X / 2, X[:, 0])
+
+
+def test_fitted_indices_of_a_tiny_output_are_the_true_ones():
+    frame = LatinHypercubeSampler(100, space=ishigami.space, random_state=0).sample()
+    y, expected = 1e-12 * ishigami(frame), ishigami.sobol["total"]
+    assert_allclose(SensitivitySelector(random_state=0).fit(frame, y).scores_, expected, atol=0.03)
+    assert_allclose(AnovaGPRegressor().fit(frame, y).total_indices_, expected, atol=0.01)

@@ -7,22 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from skdoe import Categorical, Constraint, Integer, Real, Space
+from skdoe import Constraint, Integer, Real, Space
 from skdoe.space.search import climb
 from skdoe.space.walk import draw, neighbours
-
-MIXED = Space(
-    {
-        "a": (0, 1),
-        "b": (0, 1),
-        "k": Real(1e-4, 0.1, log=True),
-        "t": Real(1, 720, step=1),
-        "plies": Integer(2, 8),
-        "alloy": Categorical(["steel", "alu"]),
-        "load": stats.norm(100, 15),
-    },
-    constraints=[Constraint({"a": 1, "b": 1}, high=1.2), lambda X: X["k"] * X["plies"] < 0.5],
-)
 
 
 def rows(space, n, seed=0):
@@ -30,15 +17,15 @@ def rows(space, n, seed=0):
 
 
 @given(st.integers(0, 10**6))
-def test_draws_and_neighbours_are_feasible_and_round_trip(seed):
+def test_draws_and_neighbours_are_feasible_and_round_trip(mixed, seed):
     rng = np.random.default_rng(seed)
-    U = neighbours(MIXED, draw(MIXED, 30, rng), 0.3, rng)
-    X = MIXED.from_unit(U)
+    U = neighbours(mixed, draw(mixed, 30, rng), 0.3, rng)
+    X = mixed.from_unit(U)
     assert (X.a + X.b <= 1.2 + 1e-9).all()
     assert (X.k * X.plies < 0.5).all()
     assert X.plies.dtype == np.int64
-    assert MIXED.contains(X).all()
-    np.testing.assert_allclose(MIXED.to_unit(X[X.columns[::-1]]), U, atol=1e-9)
+    assert mixed.contains(X).all()
+    np.testing.assert_allclose(mixed.to_unit(X[X.columns[::-1]]), U, atol=1e-9)
 
 
 def test_each_factor_follows_its_law():
@@ -100,14 +87,22 @@ def test_tight_callable_constraint_gives_distinct_points():
         (lambda: Space({"a": ["x", "y"]}), "Categorical"),
         (lambda: Space({"a": (0, 1)}, [Constraint({"b": 1}, high=1)]), r"\['b'\]"),
         (lambda: Real(0, 1, log=True), "low > 0"),
-        (lambda: MIXED.to_unit(rows(MIXED, 2).assign(alloy="tin")), "unknown level 'tin'"),
-        (lambda: MIXED.to_unit(rows(MIXED, 2).assign(a=np.nan)), "'a' contains NaN"),
-        (lambda: MIXED.to_unit(rows(MIXED, 2).drop(columns="k")), r"\['k'\]"),
     ],
 )
 def test_bad_input_names_its_cause(build, message):
     with pytest.raises((ValueError, TypeError), match=message):
         build()
+
+
+def test_bad_rows_name_their_cause(mixed):
+    X = rows(mixed, 2)
+    for bad, message in [
+        (X.assign(alloy="tin"), "unknown level 'tin'"),
+        (X.assign(a=np.nan), "'a' contains NaN"),
+        (X.drop(columns="k"), r"\['k'\]"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            mixed.to_unit(bad)
 
 
 def test_box_of_data_holds_its_rows_and_pickles():

@@ -215,7 +215,7 @@ def test_bad_options_are_named(options, message):
 
 
 def test_bad_terms_and_sizes_are_named(full):
-    with pytest.raises(ValueError, match="must be among .* got 'z'"):
+    with pytest.raises(ValueError, match=r"must be among .* got 'z'"):
         full.predict_effect(np.eye(3), "z")
     with pytest.raises(ValueError, match="once"):
         full.predict_effect(np.eye(3), (1, 1))

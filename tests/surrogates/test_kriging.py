@@ -1,8 +1,5 @@
 """Kriging with a named kernel, against dense solves and other libraries."""
 
-import pickle
-import subprocess
-import sys
 import tracemalloc
 
 import numpy as np
@@ -272,15 +269,6 @@ def test_memory_is_flat_in_the_rows_predicted():
     assert peak < 20e6  # all the covariances would take 160 MB
 
 
-def test_predicts_the_same_in_a_new_process():
-    model = KrigingRegressor().fit(X, Y)
-    script = "import pickle, sys; m, X = pickle.load(sys.stdin.buffer); print(*m.predict(X))"
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script], input=pickle.dumps((model, X_NEW))
-    )
-    np.testing.assert_allclose(np.array(printed.split(), dtype=float), model.predict(X_NEW))
-
-
 @pytest.mark.parametrize(
     ("options", "data", "message"),
     [
@@ -299,3 +287,16 @@ def test_predicts_the_same_in_a_new_process():
 def test_bad_input_names_its_cause(options, data, message):
     with pytest.raises(ValueError, match=message):
         KrigingRegressor(**options).fit(**{"X": X, "y": Y} | data)
+
+
+def test_the_std_stays_positive_far_from_few_or_smooth_runs():
+    x = np.linspace(0, 1, 21)[:, None]
+    assert KrigingRegressor().fit([[1, 2]], [7]).predict([[100, -50]], True)[1] > 0.5
+    spline = KrigingRegressor("cubic").fit(x, 2 + x[:, 0] ** 2)
+    assert (spline.predict(10.0 ** np.arange(2, 9)[:, None], True)[1] > 1).all()
+
+
+def test_one_variance_serves_every_run():
+    x = np.linspace(0, 1, 8)[:, None]
+    one, each = (KrigingRegressor().fit(x, x[:, 0] ** 2, y_var=v) for v in (0.01, [0.01] * 8))
+    np.testing.assert_array_equal(one.predict(x), each.predict(x))

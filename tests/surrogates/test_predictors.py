@@ -1,8 +1,10 @@
-"""What NadarayaWatson, LSSVR and RBFNetwork all promise."""
+"""What every predictor promises, and more for NadarayaWatson, LSSVR and RBFNetwork."""
 
+import importlib
 import pickle
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import stats
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import GridSearchCV
@@ -21,11 +24,22 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from skdoe import (
     LSSVR,
     ActiveLearner,
+    AnovaGPRegressor,
+    BayesianRegressor,
     Categorical,
     KrigingRegressor,
+    MaximinSampler,
+    ModelComparison,
     NadarayaWatson,
+    NonlinearRegressor,
+    ODEModel,
+    OptimalSampler,
     RBFNetwork,
+    ResponseSurface,
+    SensitivitySelector,
     SobolSampler,
+    TanhNetwork,
+    sobol_indices,
 )
 
 MODELS = [NadarayaWatson(), NadarayaWatson(degree=1), LSSVR(), RBFNetwork(), RBFNetwork(12)]
@@ -34,6 +48,31 @@ MODELS = [NadarayaWatson(), NadarayaWatson(degree=1), LSSVR(), RBFNetwork(), RBF
 @pytest.fixture(params=MODELS, ids=repr)
 def model(request):
     return clone(request.param)
+
+
+def line(X, a, b):
+    return a + b * X[:, 0]
+
+
+def bayesian(func=line):
+    priors = dict.fromkeys("ab", stats.norm(0, 10))
+    return BayesianRegressor(func, priors, noise=0.04, n_draws=8, tol=0.1, random_state=0)
+
+
+def rivals(func=line):
+    return ModelComparison(
+        [("line", NonlinearRegressor(func, [1, 1])), ("bowl", ResponseSurface())]
+    )
+
+
+def each(*models):
+    return pytest.mark.parametrize("unfitted", models, ids=lambda model: type(model).__name__)
+
+
+PROCESSES = [KrigingRegressor(), AnovaGPRegressor()]
+BUILT_IN = [*PROCESSES, *MODELS, ResponseSurface(), TanhNetwork(1, n_starts=4, random_state=0)]
+EVERY = [*BUILT_IN, NonlinearRegressor(line, [1, 1]), rivals()]
+GRID = np.linspace(0, 1, 21)[:, None]
 
 
 def response(X):
@@ -128,18 +167,6 @@ def test_in_a_searched_pipeline(model):
     assert_allclose(search.predict(X_test), model.fit(X, y).predict(X_test), atol=1e-6)
 
 
-def test_pickles_load_in_a_new_process(tmp_path):
-    X, y, X_test = noisy_runs()
-    fitted = [clone(model).fit(X, y) for model in MODELS]
-    results = [model.predict(X_test, return_std=True) for model in fitted]
-    (path := tmp_path / "models").write_bytes(pickle.dumps((fitted, X_test, results)))
-    script = (
-        "import numpy, pickle, sys; models, X, results = pickle.load(open(sys.argv[1], 'rb'));"
-        "assert numpy.allclose([model.predict(X, return_std=True) for model in models], results)"
-    )
-    assert subprocess.run([sys.executable, "-c", script, path], check=False).returncode == 0
-
-
 def bump(X):
     return np.exp(-20 * ((X - 0.7) ** 2).sum(axis=1))
 
@@ -164,3 +191,192 @@ def test_the_best_strategy_learns_faster_than_random_queries(predictor, truth, b
         np.mean([error(name, seed) for seed in range(5)]) for name in ("auto", "random")
     )
     assert best < 0.85 * random
+
+
+@each(*EVERY)
+def test_eight_points_follow_a_change_of_units(unfitted):
+    x = np.linspace(0, 1, 8)[:, None]
+    y = np.sin(6 * x[:, 0])
+    mean, std = clone(unfitted).fit(x, y).predict(GRID, return_std=True)
+    for unit, origin in [(1e6, 1e9), (1e-6, 0)]:
+        new = clone(unfitted).fit(x, unit * y + origin).predict(GRID, return_std=True)
+        assert_allclose((new[0] - origin) / unit, mean, atol=1e-6)
+        assert_allclose(new[1] / unit, std, atol=1e-5 * std.max())
+
+
+@each(*PROCESSES, AnovaGPRegressor(kernel="gaussian", noise=0), ResponseSurface(), rivals())
+def test_nearly_repeated_rows_are_fitted(unfitted):
+    x = np.append(np.linspace(0, 1, 200), [0.5, 0.5, 0.5 + 1e-12])
+    mean, std = clone(unfitted).fit(x[:, None], x**2).predict(GRID, return_std=True)
+    assert_allclose(mean, GRID[:, 0] ** 2, atol=1e-5)
+    assert ((std >= 0) & (std < 1e-4)).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n_inert", [0, 1])
+@each(*EVERY, bayesian())
+def test_an_exact_line_gives_no_warning(unfitted, n_inert):
+    x = np.linspace(0, 1, 30)
+    X = np.column_stack([x, np.random.default_rng(0).random((30, n_inert))])
+    fitted = clone(unfitted).fit(X, 2 * x + 1)
+    mean, std = fitted.predict(np.tile(GRID, 1 + n_inert), return_std=True)
+    assert_allclose(mean, 2 * GRID[:, 0] + 1, atol=0.1)
+    assert ((std >= 0) & (std < 0.2)).all()
+
+
+@pytest.mark.parametrize(("X", "y"), [([[1, 2], [2, 2]], [0, 0]), ([[1, 2]], [7])])
+@each(*BUILT_IN)
+def test_two_zeros_or_one_row_predict_the_constant(unfitted, X, y):
+    mean, std = clone(unfitted).fit(X, y).predict([[0, 3], [1.5, 2]], return_std=True)
+    assert_allclose(mean, y[0], atol=1e-9)
+    assert np.isfinite(std).all()
+
+
+@pytest.mark.parametrize(("X", "y"), [([[1, 2], [2, 2]], [0, 0]), ([[1, 2]], [7])])
+@each(*EVERY, bayesian())
+def test_two_zeros_or_one_row_lead_to_a_distant_run(unfitted, X, y):
+    learner = ActiveLearner(unfitted, space=[(0, 4)] * 2, n_initial=1, random_state=0)
+    assert np.linalg.norm(learner.tell(X, y).ask() - X, axis=1).min() > 1
+
+
+@each(*PROCESSES, ResponseSurface(1), NonlinearRegressor(line, [1, 1]), bayesian())
+def test_a_constant_column_changes_neither_mean_nor_std(unfitted):
+    X, y, _ = noisy_runs(25)
+    expected = clone(unfitted).fit(X[:, :1], y).predict(GRID, return_std=True)
+    wide, wide_grid = (np.insert(rows, 1, 242.3, axis=1) for rows in (X[:, :1], GRID))
+    assert_allclose(clone(unfitted).fit(wide, y).predict(wide_grid, return_std=True), expected)
+
+
+@each(ResponseSurface(1), NonlinearRegressor(line, [1, 1]))
+def test_variances_per_row_give_weighted_least_squares_in_any_order(unfitted):
+    x, y = np.array([[0.9], [0.1], [0.4], [0.6]]), np.array([1.0, 2.0, 0.5, 3.0])
+    y_var = np.array([1e-8, 0.08, 1e-8, 0.08])
+    expected = np.polyval(np.polyfit(x[:, 0], y, 1, w=y_var**-0.5), x[:, 0])
+    for order in [0, 1, 2, 3], [2, 0, 3, 1]:
+        found = clone(unfitted).fit(x[order], y[order], y_var=y_var[order]).predict(x)
+        assert_allclose(found, expected, atol=1e-7)
+        assert_allclose(found[[0, 2]], y[[0, 2]], atol=1e-5)
+
+
+@each(*(model for model in [*EVERY, bayesian()] if "noise" in model.get_params()))
+def test_a_given_noise_is_what_include_noise_adds(unfitted):
+    X, y, X_test = noisy_runs(20)
+    fitted = clone(unfitted).set_params(noise=0.04).fit(X, y)
+    clean, noisy = (fitted.predict(X_test, True, include_noise=flag)[1] for flag in (False, True))
+    assert_allclose(noisy**2 - clean**2, 0.04)
+
+
+@pytest.mark.parametrize(
+    "unfitted", [LSSVR(), RBFNetwork(), RBFNetwork(12), KrigingRegressor("gaussian")], ids=repr
+)
+def test_a_given_length_scale_is_used_in_any_form(unfitted):
+    X, y, X_test = noisy_runs(20)
+
+    def fit(length_scale):
+        return clone(unfitted).set_params(length_scale=length_scale).fit(7 * X, y)
+
+    expected = fit(0.5).predict(7 * X_test)
+    for given_value in 0.5, [0.5, 0.5], np.array([0.5, 0.5]):
+        fitted = fit(given_value)
+        assert_allclose(fitted.length_scale_, [0.5, 0.5])
+        assert_allclose(fitted.predict(7 * X_test), expected)
+    assert not np.allclose(fit(2.0).predict(7 * X_test), expected)
+    with pytest.raises(ValueError, match="length_scale"):
+        fit([0.5] * 3)
+
+
+@each(*EVERY, bayesian())
+def test_memory_is_flat_in_the_rows_predicted(unfitted):
+    X, y, _ = noisy_runs(40)
+    fitted, many = clone(unfitted).fit(X, y), np.random.default_rng(1).random((80_000, 2))
+    fitted.predict(X, return_std=True)
+    peaks = []
+    for rows in many[:40_000], many:
+        tracemalloc.start()
+        fitted.predict(rows, return_std=True)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert np.diff(peaks) < 8 * 8 * 40_000  # eight floats a row; the covariances would take 40
+
+
+@each(
+    *PROCESSES, LSSVR(), ResponseSurface(), NonlinearRegressor(line, [1, 1]), rivals(), bayesian()
+)
+def test_a_covariance_too_large_states_its_memory(unfitted):
+    fitted = clone(unfitted).fit(GRID, np.sin(3 * GRID[:, 0]))
+    with pytest.raises(ValueError, match=r"1,000,000 rows needs [\d,.]+ GB of memory"):
+        fitted.predict(np.zeros((1_000_000, 1)), return_cov=True)
+
+
+@each(*BUILT_IN, NonlinearRegressor(line, [1, 1]))
+def test_the_indices_of_a_constant_fit_are_refused(unfitted):
+    fitted = clone(unfitted).fit(noisy_runs(100)[0], np.full(100, 192.53))
+    with pytest.raises(ValueError, match="output is constant"):
+        sobol_indices(fitted, [(0, 1)] * 2, n_samples=64, random_state=0)
+
+
+USER_MODULE = """
+def line(X, a, b):
+    return a + b * X[:, 0]
+
+def rate(t, x, k, inflow):
+    return [inflow - k * x[0]]
+
+def outputs(fitted, X):
+    if hasattr(fitted, "transform"):
+        return fitted.transform(X)
+    if hasattr(fitted, "fit"):
+        return fitted.predict(X, return_std=True)
+    return fitted.mean(X), fitted.variance(X)
+"""
+
+
+def test_pickles_load_in_a_new_process(tmp_path, monkeypatch):
+    (tmp_path / "user_functions.py").write_text(USER_MODULE)
+    monkeypatch.syspath_prepend(tmp_path)
+    user = importlib.import_module("user_functions")
+    X, y, X_test = noisy_runs(20)
+    unfitted = [
+        *BUILT_IN,
+        NonlinearRegressor(user.line, [1, 1]),
+        NonlinearRegressor(ODEModel(user.rate, [1.0]), [1]),
+        bayesian(user.line),
+        rivals(user.line),
+        ActiveLearner(budget=8, random_state=0),
+        SensitivitySelector(ResponseSurface(), n_samples=64, random_state=0),
+    ]
+    fitted = [clone(model).fit(X, y) for model in unfitted]
+    fitted += [model.posterior() for model in fitted if hasattr(model, "posterior")]
+    samplers = [SobolSampler(8), MaximinSampler(8), OptimalSampler(ResponseSurface(1), 4)]
+    fitted += [sampler.set_params(random_state=0).fit(X) for sampler in samplers]
+    results = [user.outputs(model, X_test) for model in fitted]
+    script = (
+        "import numpy, pickle, sys, user_functions as user\n"
+        "models, X, results = pickle.load(sys.stdin.buffer)\n"
+        "for model, result in zip(models, results):\n"
+        "    numpy.testing.assert_allclose(user.outputs(model, X), result, err_msg=repr(model))"
+    )
+    command = [sys.executable, "-c", f"import sys; sys.path.append({str(tmp_path)!r})\n{script}"]
+    done = subprocess.run(command, input=pickle.dumps((fitted, X_test, results)), check=False)
+    assert done.returncode == 0
+
+
+@each(KrigingRegressor(), AnovaGPRegressor())
+def test_an_update_without_the_old_runs_is_refused(unfitted):
+    X, y, _ = noisy_runs(20)
+    with pytest.raises(ValueError, match="old and new"):
+        clone(unfitted).fit(X[:10], y[:10]).updated(X[10:], y[10:])
+
+
+def test_a_posterior_refuses_a_covariance_too_large():
+    X, y, _ = noisy_runs(10)
+    with pytest.raises(ValueError, match="GB of memory"):
+        LSSVR().fit(X, y).posterior().cov(np.tile(X, (100_000, 1)))
+
+
+def test_a_constant_column_costs_no_degree_of_freedom():
+    X, y, _ = noisy_runs(25)
+    narrow, wide = X[:, :1], np.insert(X[:, :1], 1, 242.3, axis=1)
+    assert TanhNetwork(1, random_state=0).fit(wide, y).dof_ == 25 - 4
+    rivals = ModelComparison([("line", ResponseSurface(1)), ("bend", ResponseSurface(2))])
+    assert_allclose(rivals.fit(wide, y).probabilities_, rivals.fit(narrow, y).probabilities_)

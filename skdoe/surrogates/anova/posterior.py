@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from skdoe.posterior.base import Belief, Posterior
-from skdoe.surrogates.gp.gls import GLS
+from skdoe.surrogates.gp.gls import GLS, remaining_variance
 from skdoe.utils.typing import Array
 
 
@@ -88,9 +88,8 @@ class _SummandBelief(Belief):
 
     @cached_property
     def variance(self) -> Array:
-        W, T = (np.square(part).sum(axis=1) for part in self.explained)
         prior = self.posterior.kernel.diagonal(self.features)
-        return self.posterior.scale * np.maximum(prior - W + T, 0)
+        return self.posterior.scale * remaining_variance(prior, *self.explained)
 
     def cov(self, other: Self) -> Array:
         (W, T), (other_W, other_T) = self.explained, other.explained

@@ -30,10 +30,11 @@ from skdoe.surrogates.gp.search import MAX_ROWS
 from skdoe.utils.checks import (
     check_choice,
     check_count,
+    check_keeps_runs,
     check_noise,
     require_memory,
 )
-from skdoe.utils.encoding import InputEncoder, encode_training_data, response_scale
+from skdoe.utils.encoding import InputEncoder, read_training_data, response_scale
 from skdoe.utils.random import as_generator
 from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Array, Rows, Seed
@@ -88,6 +89,7 @@ class AnovaGPRegressor(PosteriorRegressor):
     lack_of_fit_ : float
         The variance of the signal that the terms leave out. If it is not small beside that
         of y, raise ``max_order``.
+    y_train_ : ndarray of shape (n,)
 
     Examples
     --------
@@ -126,8 +128,8 @@ class AnovaGPRegressor(PosteriorRegressor):
             A DataFrame's text, bool and category columns are categorical inputs.
         y : array-like of shape (n,)
         """
-        encoder, y = self._checked(X, y)
-        laws = input_laws(encoder, encoder.values(X), self.space, self.law)
+        encoder, values, y = self._checked(X, y)
+        laws = input_laws(encoder, values, self.space, self.law)
         margins = Margins(laws, laws.values(X), np.isin(range(encoder.n_inputs), encoder.numeric))
         noise, most_noise = (0.0, np.inf) if self.noise == "auto" else (float(self.noise), 0.0)
         calibration = Calibration(*response_scale(y), (1.0, 1.0), noise, most_noise)
@@ -151,7 +153,8 @@ class AnovaGPRegressor(PosteriorRegressor):
         """
         check_is_fitted(self)
         model, before, n_steps = copy(self), self._fit, check_count("n_steps", n_steps, 0)
-        encoder, y = model._checked(X, y)
+        check_keeps_runs(self.y_train_, y)
+        encoder, _, y = model._checked(X, y)
         if not (self._is_estimated and np.ptp(y) > 0 and self._encoder.matches(encoder)):
             return model.fit(X, y)
         data = _observations(before.margins(X), y, before.calibration)
@@ -216,18 +219,22 @@ class AnovaGPRegressor(PosteriorRegressor):
         totals = [indices[[label in term for term in indices.index]].sum() for label in labels]
         return pd.Series(totals, index=pd.Index(labels, name="input"), name="total_index")
 
-    def _checked(self, X: Rows, y: Any) -> tuple[InputEncoder, Array]:
+    def _check_parameters(self) -> None:
         if self.max_order is not None:
             check_count("max_order, unless it is None,", self.max_order)
         check_choice("kernel", self.kernel, ["auto", *PROFILES])
         check_noise(self.noise)
-        encoder, _, y = encode_training_data(self, X, y)
+
+    def _checked(self, X: Rows, y: Any) -> tuple[InputEncoder, Array, Array]:
+        self._check_parameters()
+        encoder, values, y = read_training_data(self, X, y)
         require_memory(
             4 * len(y) ** 2,
             f"An ANOVA GP on {len(y):,} rows",
             "Fit a random subset, or use sobol_indices on RBFNetwork(centers=500).",
         )
-        return encoder, y
+        self.y_train_ = y
+        return encoder, values, y
 
     def _kernels(self) -> list[str]:
         return ["matern52", "gaussian", "matern32"] if self.kernel == "auto" else [self.kernel]

@@ -75,6 +75,12 @@ class GLS:
         return W, F @ self.trend_root - W @ self.basis
 
 
+def remaining_variance(prior: float | Array, W: Array, T: Array) -> Array:
+    """Return the diagonal of k - W W' + T T'. Far out, the two cancel down to their rounding."""
+    of_trend = np.einsum("ij,ij->i", T, T)
+    return np.maximum(prior - np.einsum("ij,ij->i", W, W) + of_trend, 1e-16 * of_trend)
+
+
 def cholesky(C: Array) -> Array:
     """Overwrite the Fortran lower triangle ``C`` with its factor, or raise ``LinAlgError``."""
     factor, failed = lapack.dpotrf(C, lower=True, overwrite_a=True)

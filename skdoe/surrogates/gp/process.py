@@ -10,6 +10,7 @@ from scipy.linalg import blas
 from skdoe.kernels.derivatives import feature_jacobian, joint_covariance, observed_covariance
 from skdoe.posterior.base import Belief, Posterior
 from skdoe.surrogates.gp.families import KernelFamily
+from skdoe.surrogates.gp.gls import remaining_variance
 from skdoe.surrogates.gp.likelihood import Likelihood, Parameters
 from skdoe.surrogates.gp.observations import Observations
 from skdoe.utils.typing import Array
@@ -133,8 +134,9 @@ class ProcessBelief(Belief):
 
     @cached_property
     def variance(self) -> Array:
-        remaining = self.process.kernel.prior_variance - _net_squares(*self.explained)
-        return self.spread**2 * np.maximum(remaining, 0)
+        return self.spread**2 * remaining_variance(
+            self.process.kernel.prior_variance, *self.explained
+        )
 
     def cov(self, other: Self) -> Array:
         (W, T), (other_W, other_T) = self.explained, other.explained
@@ -163,10 +165,6 @@ class ProcessBelief(Belief):
         for j, F in enumerate(trend_slopes):
             cross = process.complete(np.einsum("nfm,mf->nm", joint[:, 1:], jacobian[:, :, j]), F)
             means[:, j] = self.slope * (process.gls.alpha @ cross + F @ process.gls.beta)
-            explained = _net_squares(*process.gls.explain(cross, F))
-            variances[:, j] = jacobian[:, :, j] ** 2 @ prior.diagonal() - explained
-        return means, self.spread[:, None] ** 2 * np.maximum(variances, 0)
-
-
-def _net_squares(W: Array, T: Array) -> Array:
-    return np.einsum("ij,ij->i", W, W) - np.einsum("ij,ij->i", T, T)
+            before = jacobian[:, :, j] ** 2 @ prior.diagonal()
+            variances[:, j] = remaining_variance(before, *process.gls.explain(cross, F))
+        return means, self.spread[:, None] ** 2 * variances

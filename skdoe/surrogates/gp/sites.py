@@ -100,7 +100,7 @@ class Sites:
             numeric = np.delete(values, list(self.encoder.levels), axis=1)
             indicators = self.encoder.scale(values)[:, len(self.encoder.numeric) :] > 0
             return _polynomial(numeric, indicators, DEGREES[self.trend])
-        terms = np.asarray(self.trend(values), dtype=np.float64)
+        terms = np.asarray(self.trend(values.copy()), dtype=np.float64)
         if terms.ndim not in (1, 2) or len(terms) != len(values) or not np.isfinite(terms).all():
             raise ValueError(
                 f"trend must map X of shape {values.shape} to finite terms of shape "

@@ -15,8 +15,8 @@ from skdoe.space import SpaceLike, as_space
 from skdoe.surrogates.gp.sites import Trend
 from skdoe.surrogates.kriging.fit import KrigingFit
 from skdoe.surrogates.kriging.setup import KrigingSetup, Runs
-from skdoe.utils.checks import check_count
-from skdoe.utils.encoding import InputEncoder, encode_training_data
+from skdoe.utils.checks import by_name, check_count, check_keeps_runs, check_variances
+from skdoe.utils.encoding import InputEncoder, read_training_data
 from skdoe.utils.random import as_generator
 from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Array, Rows, Seed
@@ -61,6 +61,7 @@ class KrigingRegressor(PosteriorRegressor):
         These four describe the heaviest kernel of a blend.
     noise_ : float
         The variance of the noise.
+    y_train_ : ndarray of y's shape
 
     With a 2-D ``y`` each column has its own fit, and attributes and results gain a last axis.
 
@@ -105,7 +106,7 @@ class KrigingRegressor(PosteriorRegressor):
         X : array-like or DataFrame of shape (n, n_features)
             A DataFrame's text, bool and category columns are categorical inputs.
         y : array-like of shape (n,) or (n, n_outputs)
-        y_var : array-like of shape (n,) or of y's shape, optional
+        y_var : float, or array-like of shape (n,) or of y's shape, optional
             The known noise variance of each response. It adds to a numeric ``noise``, and
             replaces ``"auto"``.
         gradients : array-like of shape (n, n_features) or (n, n_features, n_outputs), optional
@@ -123,6 +124,7 @@ class KrigingRegressor(PosteriorRegressor):
         kernels' parameters are kept, or refined from their present values in ``n_steps``.
         """
         check_is_fitted(self)
+        check_keeps_runs(self.y_train_, y)
         setup, fits, n_steps = self._setup(), self._fits, check_count("n_steps", n_steps, 0)
         return copy(self)._fit_outputs(
             X, y, y_var, gradients, lambda k, *data: setup.update(fits[k], n_steps, *data)
@@ -194,24 +196,31 @@ class KrigingRegressor(PosteriorRegressor):
     def trend_coef_(self) -> Array:
         return self._per_output(KrigingFit.trend_coefficients)
 
+    def _check_parameters(self) -> None:
+        self._setup()
+
     def _setup(self) -> KrigingSetup:
         return KrigingSetup(*(getattr(self, field.name) for field in fields(KrigingSetup)))
 
     def _fit_outputs(
         self, X: Rows, y: Any, y_var: Any, gradients: Any, fit: Callable[..., KrigingFit]
     ) -> Self:
-        encoder, _, y = encode_training_data(self, X, y, multi_output=True)
-        values, Y = encoder.values(X).copy(), y.reshape(len(y), -1).copy()
-        variances = _per_column("y_var", y_var, (len(y),), Y.shape[1])
-        if y_var is not None and not (np.isfinite(variances).all() and np.min(variances) >= 0):
-            raise ValueError("y_var must hold finite variances, none of them negative.")
+        encoder, values, y = read_training_data(self, X, y, multi_output=True)
+        values, Y = values.copy(), y.reshape(len(y), -1)
+        gradients = by_name(gradients, encoder.names, "gradients")
+        if y_var is not None and np.ndim(y_var) == 0:
+            y_var = np.full(len(y), y_var)
+        variances = [
+            column if column is None else check_variances(column, len(y))
+            for column in _per_column("y_var", y_var, (len(y),), Y.shape[1])
+        ]
         slopes = _per_column("gradients", gradients, values.shape, Y.shape[1])
         if gradients is not None and not np.isfinite(np.array(slopes)[..., encoder.numeric]).all():
             raise ValueError("gradients contains NaN or infinity.")
         with blas_threads_for(len(y)):
             columns = enumerate(zip(Y.T, variances, slopes, strict=True))
             self._fits = [fit(k, encoder, Runs(values, *column)) for k, column in columns]
-        self._has_columns = y.ndim == 2
+        self.y_train_, self._has_columns = y, y.ndim == 2
         self.noise_ = self._per_output(lambda fit: fit.posterior().noise)
         self.variance_ = self._per_output(lambda fit: fit.members[0].scale * fit.sites.unit**2)
         self.jitter_ = self._per_output(lambda fit: fit.members[0].jitter)

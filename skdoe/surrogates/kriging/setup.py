@@ -80,6 +80,10 @@ class KrigingSetup:
             f"Kriging on {n_rows:,} observations",
             "NadarayaWatson and RBFNetwork(centers=500) scale to millions of rows.",
         )
+        if len(runs.y) == 1:  # it spans no range, and yet says little about other rows
+            encoder = encoder.spanning(
+                runs.values + [[0], [1]] * np.where(runs.values, runs.values, 1)
+            )
         runs, places = self._without_copies(encoder, runs)
         return replace(self._fit(encoder, runs), places=places)
 

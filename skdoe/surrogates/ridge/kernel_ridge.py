@@ -16,16 +16,11 @@ from skdoe.surrogates.gp.process import Process
 from skdoe.surrogates.gp.search import MAX_ROWS
 from skdoe.surrogates.gp.sites import Sites
 from skdoe.surrogates.ridge.path import RidgePath, best_width
-from skdoe.surrogates.ridge.weighted_runs import (
-    Merged,
-    WhitenedFamily,
-    likely_rates,
-    sample_of,
-    whitened,
-)
+from skdoe.surrogates.ridge.weighted_runs import Merged, WhitenedFamily, likely_rates, whitened
 from skdoe.surrogates.widths import default_rates, input_groups
 from skdoe.utils.checks import require_memory
 from skdoe.utils.encoding import InputEncoder
+from skdoe.utils.rows import sample_of
 from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Array
 

@@ -74,9 +74,8 @@ class LSSVR(PosteriorRegressor):
         sample_weight : array-like of shape (n,), optional
             A weight of k is the same as k copies of the run.
         """
-        check_choice("kernel", self.kernel, PROFILES)
-        check_flag("fit_intercept", self.fit_intercept)
-        penalty = None if is_tuned(self.C) else 1 / check_positive("C, unless it is 'loo',", self.C)
+        self._check_parameters()
+        penalty = None if is_tuned(self.C) else 1 / float(self.C)
         encoder, *runs = read_runs(self, X, y, sample_weight)
         rates = given_rates(encoder, "length_scale", self.length_scale)
         self._fit = fit = fit_kernel_ridge(
@@ -91,3 +90,9 @@ class LSSVR(PosteriorRegressor):
         """Return the belief of the Gaussian process whose mean this model is."""
         check_is_fitted(self, "C_")
         return self._fit.posterior
+
+    def _check_parameters(self) -> None:
+        check_choice("kernel", self.kernel, PROFILES)
+        check_flag("fit_intercept", self.fit_intercept)
+        if not is_tuned(self.C):
+            check_positive("C, unless it is 'loo',", self.C)

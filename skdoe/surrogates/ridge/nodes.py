@@ -12,16 +12,10 @@ from skdoe.kernels.kernel import Kernel
 from skdoe.posterior.linear import LinearPosterior
 from skdoe.surrogates.ridge.kernel_ridge import RidgeFit
 from skdoe.surrogates.ridge.path import RidgePath, best_width, least_penalty
-from skdoe.surrogates.ridge.weighted_runs import (
-    Merged,
-    WhitenedFamily,
-    likely_rates,
-    sample_of,
-    whitened,
-)
+from skdoe.surrogates.ridge.weighted_runs import Merged, WhitenedFamily, likely_rates, whitened
 from skdoe.surrogates.widths import default_rates, input_groups
 from skdoe.utils.encoding import InputEncoder, response_scale
-from skdoe.utils.rows import blocks, map_blocks
+from skdoe.utils.rows import blocks, map_blocks, sample_of
 from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Array, Rows
 

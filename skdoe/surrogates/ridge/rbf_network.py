@@ -18,11 +18,12 @@ from skdoe.sampling.sequences import SobolSampler
 from skdoe.space import Space, SpaceLike, as_space
 from skdoe.surrogates.ridge.kernel_ridge import fit_kernel_ridge
 from skdoe.surrogates.ridge.nodes import NodeBasis, fit_on_nodes
-from skdoe.surrogates.ridge.weighted_runs import Merged, read_runs, sample_of, spanning
+from skdoe.surrogates.ridge.weighted_runs import Merged, read_runs
 from skdoe.surrogates.widths import given_rates, is_tuned, widths_from
 from skdoe.utils.checks import check_choice, check_count, check_flag, check_positive, require_memory
 from skdoe.utils.encoding import InputEncoder
 from skdoe.utils.random import seeded
+from skdoe.utils.rows import sample_of
 from skdoe.utils.typing import Array, Rows
 
 
@@ -133,14 +134,14 @@ class RBFNetwork(PosteriorRegressor):
         return basis(X)
 
     @available_if(_has_fixed_nodes)  # type: ignore[untyped-decorator]
-    def linearize(self, X: Rows, params: Any = None) -> Linearization:
+    def linearize(self, X: Rows, sets: Any = None) -> list[Linearization]:
         """Return the linear model; before ``fit``, nodes without a place fill the box of ``X``."""
-        if params is not None:
+        if sets is not None:
             raise ValueError("A design for RBFNetwork depends on no parameter; leave prior out.")
         basis = self._basis_for(X)
         names = ["intercept"] * basis.has_intercept + [f"w{k}" for k in range(len(basis.nodes))]
         predict = self.predict if hasattr(self, "coef_") else None
-        return Linearization(names, basis, predict, is_linear=True, is_redundant=True)
+        return [Linearization(names, basis, predict, is_linear=True, is_redundant=True)]
 
     @available_if(_has_fixed_nodes)  # type: ignore[untyped-decorator]
     def get_n_params(self, space: SpaceLike) -> int:
@@ -173,7 +174,7 @@ class RBFNetwork(PosteriorRegressor):
         is_flat = ends[0] == ends[1]
         if is_flat.any():
             ends[1, is_flat] += np.abs(values[:, is_flat] - ends[0, is_flat]).max(axis=0)
-        encoder = spanning(encoder, ends)
+        encoder = encoder.spanning(ends)
         basis = NodeBasis.overlapping(encoder, nodes, self.kernel, bool(self.fit_intercept))
         rates = given_rates(encoder, "length_scale", self.length_scale)
         return basis if rates is None else replace(basis, rates=rates)

@@ -12,7 +12,7 @@ from skdoe.surrogates.gp.likelihood import Parameters
 from skdoe.surrogates.gp.observations import Observations
 from skdoe.surrogates.gp.search import fit_each, on_subsets
 from skdoe.utils.checks import check_weights
-from skdoe.utils.encoding import InputEncoder, encode_training_data
+from skdoe.utils.encoding import InputEncoder, read_training_data
 from skdoe.utils.typing import Array, Rows
 
 
@@ -20,23 +20,12 @@ def read_runs(
     estimator: Any, X: Rows, y: Any, sample_weight: Any
 ) -> tuple[InputEncoder, Array, Array, Array]:
     """Check the arguments of ``fit``; return an encoder, and the runs that have any weight."""
-    encoder, _, y = encode_training_data(estimator, X, y)
-    values = encoder.values(X)
+    encoder, values, y = read_training_data(estimator, X, y)
     if sample_weight is None:
         return encoder, values, y, np.ones(len(y))
     weights = check_weights(sample_weight, len(y))
     kept = np.flatnonzero(weights)
-    return spanning(encoder, values[kept]), values[kept], y[kept], weights[kept]
-
-
-def spanning(encoder: InputEncoder, values: Array) -> InputEncoder:
-    """Return an encoder of the same columns and levels, whose ranges are those of ``values``."""
-    numbers = np.array(values)
-    numbers[:, list(encoder.levels)] = 0
-    other = InputEncoder(numbers, encoder.owner)
-    other.names, other.levels = encoder.names, encoder.levels
-    other.source = np.append(other.numeric, encoder.source[len(encoder.numeric) :])
-    return other
+    return encoder.spanning(values[kept]), values[kept], y[kept], weights[kept]
 
 
 @dataclass(frozen=True)
@@ -96,8 +85,3 @@ def likely_rates(family: WhitenedFamily, data: Observations) -> Array:
     search = partial(fit_each, family, [family.name])
     estimate = on_subsets(search, data, np.random.default_rng(0))[0]
     return np.exp(estimate.parameters["rates"])
-
-
-def sample_of(n: int, size: int) -> Array:
-    """Return the positions of at most ``size`` of ``n`` rows, the same at every call."""
-    return np.arange(n) if n <= size else np.random.default_rng(0).choice(n, size, replace=False)

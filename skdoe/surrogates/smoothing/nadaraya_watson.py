@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from skdoe.surrogates.smoothing.bandwidths import Smoother, rule_of_thumb, tuned
 from skdoe.surrogates.widths import given_rates, input_groups, widths_from
 from skdoe.utils.checks import check_choice, check_count
-from skdoe.utils.encoding import encode_training_data, response_scale
+from skdoe.utils.encoding import read_training_data, response_scale
 from skdoe.utils.rows import map_blocks
 from skdoe.utils.typing import Array, Rows
 
@@ -64,12 +64,10 @@ class NadarayaWatson(RegressorMixin, BaseEstimator):
             A DataFrame's text, bool and category columns are categorical inputs.
         y : array-like of shape (n,)
         """
-        check_choice("kernel", self.kernel, _POWERS)
-        if check_count("degree", self.degree, minimum=0) > 1:
-            raise ValueError(f"degree must be 0 or 1; got {self.degree!r}.")
-        encoder, U, y = encode_training_data(self, X, y)
+        self._check_parameters()
+        encoder, values, y = read_training_data(self, X, y)
         origin, unit = response_scale(y)
-        U, z, copies = _shuffled(U, (y - origin) / unit)
+        U, z, copies = _shuffled(encoder.scale(values), (y - origin) / unit)
         groups = input_groups(encoder)
         ones = np.ones(len(np.unique(groups)))
         smoother = Smoother(U, z, copies, groups, _POWERS[self.kernel], int(self.degree), ones)
@@ -87,6 +85,11 @@ class NadarayaWatson(RegressorMixin, BaseEstimator):
         self._encoder, self._smoother, self._origin, self._unit = encoder, smoother, origin, unit
         self.bandwidth_, self.noise_ = widths_from(encoder, smoother.rates), noise * unit**2
         return self
+
+    def _check_parameters(self) -> None:
+        check_choice("kernel", self.kernel, _POWERS)
+        if check_count("degree", self.degree, minimum=0) > 1:
+            raise ValueError(f"degree must be 0 or 1; got {self.degree!r}.")
 
     def predict(
         self,
