@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import blas
 from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 
@@ -131,26 +130,11 @@ class Kernel:
         loops.radial(Z, Z, PROFILES[self.name], True, K, slope)
 
         def contract_radial(P: Array, alpha: Array) -> tuple[Array, Array]:
-            n_ridges = len(Z) - d
-            moves = np.vstack([Z[:d], bend(), *[U.T - 0.5] * n_ridges])
-            own = np.tile(np.arange(d), 1 + (self.warp is not None))
-            moved = np.concatenate([own, np.repeat(d + np.arange(n_ridges), d)])
-            return _radial_derivatives(slope.T, Z.T, moves.T, moved, P, alpha)
+            moves = np.concatenate([Z[:d], bend(), *[U.T - 0.5] * (len(Z) - d)])
+            moved = [*range(d)] * (1 + (self.warp is not None)) + sorted([*range(d, len(Z))] * d)
+            traces, images = loops.radial_derivatives(
+                Z[moved], np.ascontiguousarray(moves), slope, P.T, alpha
+            )
+            return traces, images.T
 
         return K.T, contract_radial
-
-
-def _radial_derivatives(
-    slope: Array, Z: Array, moves: Array, moved: Array, P: Array, alpha: Array
-) -> tuple[Array, Array]:
-    """As feature z = Z[:, moved[a]] moves along u = moves[:, a], dK = 2 slope ∘ Δz ∘ Δu.
-
-    Expanding the two differences leaves only matrix products.
-    """
-    z, alpha, n_features = Z[:, moved], alpha[:, None], Z.shape[1]
-    basis = np.column_stack([np.ones(len(Z)), Z])
-    sums = blas.dsymm(1.0, slope * P, basis, lower=True)
-    traces = 4 * (moves * (z * sums[:, :1] - sums[:, 1 + moved])).sum(axis=0)
-    sums = blas.dsymm(1.0, slope, alpha * np.hstack([basis, moves, z * moves]), lower=True)
-    of_u, of_zu = np.hsplit(sums[:, 1 + n_features :], 2)
-    return traces, 2 * (moves * (z * sums[:, :1] - sums[:, 1 + moved]) - z * of_u + of_zu)

@@ -70,6 +70,35 @@ def radial(A: Array, B: Array, profile: Profile, triangle: bool, out: Array, slo
 
 
 @compiled
+def radial_derivatives(
+    Z: Array, moves: Array, slope: Array, P: Array, alpha: Array
+) -> tuple[Array, Array]:
+    """Return tr(P dK) and dK α, of shapes (p,) and (p, n), with no n × n × p array.
+
+    As the feature z = Z[a] moves along u = moves[a], dK = 2 ``slope`` ∘ Δz ∘ Δu.
+    """
+    p, n = Z.shape
+    traces, images, work = np.zeros(p), np.zeros((p, n)), np.zeros((2, n))
+    for i in range(n):
+        first = _first(i, n, True)
+        slopes, weights, alphas = work[0, : n - first], work[1, : n - first], alpha[first:]
+        for k in range(len(slopes)):
+            slopes[k] = 2 * slope[i, first + k] if first + k > i else 0.0
+            weights[k] = 2 * P[i, first + k] if first + k > i else 0.0
+        for a in range(p):
+            z, u, image = Z[a, first:], moves[a, first:], images[a, first:]
+            z_here, u_here, alpha_here, trace, own = Z[a, i], moves[a, i], alpha[i], 0.0, 0.0
+            for k in range(len(slopes)):
+                change = slopes[k] * (z_here - z[k]) * (u_here - u[k])
+                trace += change * weights[k]
+                own += change * alphas[k]
+                image[k] += change * alpha_here
+            traces[a] += trace
+            images[a, i] += own
+    return traces, images
+
+
+@compiled
 def product(
     A: Array, B: Array, profile: Profile, shares: Array, triangle: bool, out: Array
 ) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from skdoe.utils.typing import Array
 
@@ -48,24 +48,20 @@ def descend(
         gradient, information = point.derivatives
         hessian = _with_secants(information, secants[-2:])
         held = np.where(gradient > 0, point.theta <= bounds[0], point.theta >= bounds[1])
-        free = np.flatnonzero(~held)
-        if len(free) == 0:
-            break
-        scale = strides[free]
-        block, slope = hessian[np.ix_(free, free)] * np.outer(scale, scale), gradient[free] * scale
+        scale = strides * ~held
+        block, slope = hessian * (scale[:, None] * scale), gradient * scale
         for _ in range(4):
-            move = np.zeros(len(gradient))
-            move[free] = scale * _bounded_step(block, slope, damping)
-            theta = np.clip(point.theta + move, *bounds)
+            move = scale * _bounded_step(block, slope, damping)
+            theta = np.minimum(np.maximum(point.theta + move, bounds[0]), bounds[1])
             move = theta - point.theta
-            expected = float(-move @ (gradient + 0.5 * hessian @ move))
+            expected = -float(move @ (gradient + 0.5 * (hessian @ move)))
             if 0 <= expected < tolerance:
                 return point
             trial = evaluate(theta)
             if (gain := point.loss - trial.loss) > 0:
                 break
             # Aim at a third of the length that failed.
-            reach = move[free] / scale
+            reach = move / strides
             damping = max(4 * damping, 2 * (reach @ block @ reach) / max(reach @ reach, 1e-300))
         else:
             break
@@ -81,15 +77,17 @@ def descend(
 
 def _bounded_step(hessian: Array, gradient: Array, damping: float) -> Array:
     """Return a damped Newton step, damping each parameter further until none exceeds 1."""
-    dampings = np.full(len(gradient), damping + 1e-12 * hessian.diagonal().max())
+    diagonal, damped = hessian.diagonal(), hessian.copy()
+    dampings = damping + 1e-12 * diagonal.max()
     for _ in range(4):
-        _, step, failed = lapack.dposv(hessian + np.diag(dampings), -gradient)
+        damped.flat[:: len(damped) + 1] = diagonal + dampings
+        _, step, failed = lapack.dposv(damped, -gradient)
         if failed:
-            step = -gradient / (np.abs(hessian.diagonal()) + dampings)
-        if (size := np.abs(step)).max() <= 1.2:
-            break
+            step = -gradient / (np.abs(diagonal) + dampings)
+        if (largest := (size := np.abs(step)).max()) <= 1.2:
+            return step
         dampings = np.where(size > 1, (dampings + 0.2) * 1.5 * size, dampings)
-    return step / max(np.abs(step).max() / 1.2, 1)
+    return step * (1.2 / largest)
 
 
 def _with_secants(hessian: Array, secants: list[tuple[Array, Array]]) -> Array:
@@ -100,6 +98,6 @@ def _with_secants(hessian: Array, secants: list[tuple[Array, Array]]) -> Array:
         if assumed > 0:
             if seen < 0.2 * assumed:  # Powell's damping keeps the update positive definite
                 change = image + 0.8 * assumed / (assumed - seen) * (change - image)
-            hessian = hessian + np.outer(change, change) / (move @ change)
-            hessian -= np.outer(image, image) / assumed
+            hessian = blas.dger(1 / (move @ change), change, change, a=hessian)
+            hessian = blas.dger(-1 / assumed, image, image, a=hessian, overwrite_a=True)
     return hessian

@@ -15,7 +15,7 @@ class LogWarp:
     """The map for ``strength`` t, an array that broadcasts against the points."""
 
     def __init__(self, strength: Array | float) -> None:
-        self.strength = np.where(np.abs(strength) < 1e-6, 1e-6, strength)
+        self.strength = np.where(np.abs(strength) < 1e-6, 1e-6, strength)[()]
         self.gain = np.expm1(self.strength)
         # Halfway to the singularity at -1 / gain, and at most half a range away.
         self.low = -0.5 / np.maximum(self.gain, 1)
@@ -43,7 +43,8 @@ class LogWarp:
     def sensitivity(self, x: Array) -> Array:
         """Return dw/dt, which on the straight parts is taken as that of their nearer end."""
         x = self._curved(x)
-        return ((1 + self.gain) * x / (1 + self.gain * x) - self.inside(x)) / self.strength
+        growth = self.gain * x
+        return ((x + growth) / (1 + growth) - np.log1p(growth) / self.strength) / self.strength
 
     def _curved(self, x: Array) -> Array:
         return np.minimum(np.maximum(x, self.low), self.high)  # np.clip costs thrice as much

@@ -23,7 +23,7 @@ class GLS:
 
     def __init__(self, factor: Array, F: Array, y: Array) -> None:
         self.factor, self.F, self.y = factor, F, y
-        whitened = self.whiten(np.column_stack([F, y]))
+        whitened = self.whiten(np.concatenate([F, y[:, None]], axis=1))
         #: L⁻¹ F = basis · R, and ``trend_root`` is R⁻¹.
         self.basis, R = _thin_qr(whitened[:, :-1])
         self.trend_root = 1 / R if len(R) < 2 else lapack.dtrtri(R)[0]
@@ -51,7 +51,7 @@ class GLS:
 
     def precision(self, restricted: bool = True) -> Array:
         """Return the lower triangle of P, or of C⁻¹ if not ``restricted``."""
-        inverse = lapack.dpotri(self.factor, lower=True)[0]
+        inverse = lapack.dlauum(_inverted(self.factor), lower=True, overwrite_c=True)[0]
         if not (restricted and self.basis.size):
             return inverse
         return blas.dsyrk(-1.0, self.unwhiten(self.basis), 1.0, inverse, lower=True, overwrite_c=1)
@@ -96,6 +96,18 @@ def extend_cholesky(leading: Array, C: Array) -> Array:
     C[m:, m:] = cholesky(np.asfortranarray(C[m:, m:] - border @ border.T))
     C[:m, :m], C[m:, :m], C[:m, m:] = leading, border, 0.0
     return C
+
+
+def _inverted(factor: Array) -> Array:
+    """Invert a lower triangle by halves: on a few hundred rows, OpenBLAS's own is slower."""
+    if (half := len(factor) // 2) < 40:
+        return lapack.dtrtri(factor, lower=True)[0]
+    inverse = np.zeros(factor.shape, order="F")
+    first = inverse[:half, :half] = _inverted(factor[:half, :half])
+    last = inverse[half:, half:] = _inverted(factor[half:, half:])
+    corner = blas.dtrmm(1.0, first, factor[half:, :half], side=1, lower=True)
+    inverse[half:, :half] = blas.dtrmm(-1.0, last, corner, lower=True, overwrite_b=True)
+    return inverse
 
 
 def _thin_qr(columns: Array) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from skdoe.kernels.kernel import Contraction
 from skdoe.surrogates.descent import descend
 from skdoe.surrogates.gp.gls import GLS, cholesky, extend_cholesky
 from skdoe.surrogates.gp.observations import Observations
-from skdoe.surrogates.gp.response_warp import ResponseWarp
+from skdoe.surrogates.gp.response_warp import ResponseRange, ResponseWarp
 from skdoe.utils.typing import Array
 
 #: Values of parameters, by the name of their block.
@@ -38,8 +38,10 @@ class Block:
 
     def precision(self) -> Array:
         """Return the inverse of the prior covariance."""
-        own = np.broadcast_to(self.spread, self.centre.shape) ** -2.0
-        return np.diag(own) - np.outer(own, own) * self.shared**2 / (1 + self.shared**2 * own.sum())
+        own = np.full(len(self.centre), self.spread**-2.0)
+        if not self.shared:
+            return np.diag(own)
+        return np.diag(own) - own[:, None] * (own / (self.shared**-2.0 + own.sum()))
 
 
 class Family(Protocol):
@@ -74,7 +76,7 @@ class Likelihood(Generic[F_co]):
         if data.variance is None and not data.is_profiled:
             self.blocks["variance"] = Block(np.zeros(1), 8.0, -30.0, 30.0, stride=2.0)
         if warp_response:
-            self.blocks["response"] = RESPONSE
+            self.blocks["response"], self.response_range = RESPONSE, ResponseRange(data.y)
         size = sum(len(block.centre) for block in self.blocks.values())
         self.centre, self.strides = np.empty(size), np.empty(size)
         self.bounds, self.precision = np.empty((2, size)), np.zeros((size, size))
@@ -128,7 +130,7 @@ class Estimate(Generic[F_co]):
         self._precision_diagonal: Array | None = None
         self.warp, y = None, data.y
         if "response" in self.parameters:
-            self.warp = ResponseWarp(y, self.parameters["response"][0])
+            self.warp = ResponseWarp(likelihood.response_range, self.parameters["response"][0])
             y = self.warp.responses
         self.gls = GLS(self._factorise(leading), data.F, y)
         if data.is_profiled:
@@ -190,7 +192,7 @@ class Estimate(Generic[F_co]):
         """Return the W whose W' W / 2 is the average information (Gilmour et al. 1995)."""
         contrasts, residual = self.gls.contrasts(self._changes[1]), self.gls.residual
         if self.data.is_profiled and self.gls.misfit > 0:
-            contrasts -= np.outer(residual, residual @ contrasts / self.gls.misfit)
+            contrasts -= residual[:, None] * (residual @ contrasts / self.gls.misfit)
         return contrasts / math.sqrt(self.variance)
 
     @cached_property

@@ -6,23 +6,32 @@ from skdoe.utils.typing import Array
 from skdoe.utils.warp import LogWarp
 
 
-class ResponseWarp:
-    """A shifted logarithm of ``y``, for responses that are skewed to either side.
+class ResponseRange:
+    """Responses as shares ``x`` of their range, which every strength of a warp starts from."""
 
-    It is scaled so that the geometric mean of its slope over ``y`` is 1. Likelihoods at
+    def __init__(self, y: Array) -> None:
+        self.low, self.span = y.min(), np.ptp(y)
+        self.x = x = (y - self.low) / self.span
+        # The slope at an extreme can grow without bound, and ties there would reward that.
+        # So it is taken halfway to the next value, as for rounded data.
+        self.inner = np.clip(x, x[x > 0].min() / 2, (1 + x[x < 1].max()) / 2)
+
+
+class ResponseWarp:
+    """A shifted logarithm of the responses, for those that are skewed to either side.
+
+    It is scaled so that the geometric mean of its slope over them is 1. Likelihoods at
     different strengths then compare with no Jacobian, and units and offsets do not matter.
     """
 
-    def __init__(self, y: Array, strength: float) -> None:
-        self.low, self.span, self.warp = y.min(), np.ptp(y), LogWarp(strength)
-        self._x = (y - self.low) / self.span
-        warped = self.warp.inside(self._x)
-        self.centre = warped.mean()
-        # The slope at an extreme can grow without bound, and ties there would reward that.
-        # So it is taken halfway to the next value, as for rounded data.
-        x = self._x
-        self._inner = np.clip(x, x[x > 0].min() / 2, (1 + x[x < 1].max()) / 2)
-        self.scale = self.span / np.exp(np.log(self.warp.slope(self._inner)).mean())
+    def __init__(self, y: ResponseRange, strength: float) -> None:
+        self.y, self.low, self.span = y, y.low, y.span
+        self.warp = warp = LogWarp(strength)
+        warped, n = warp.inside(y.x), len(y.x)
+        self.centre = warped.sum() / n
+        # The slope at x is gain / t · exp(-t w(x)).
+        mean_log = warp.strength * warp.inside(y.inner).sum() / n
+        self.scale = self.span * warp.strength / warp.gain * np.exp(mean_log)
         self.responses = self.scale * (warped - self.centre)
 
     def inverse(self, z: Array, noise: float) -> tuple[Array, Array]:
@@ -43,6 +52,6 @@ class ResponseWarp:
 
     def sensitivity(self) -> Array:
         """Return the derivative of ``responses`` in the strength, up to a constant."""
-        t, gain, x = self.warp.strength, self.warp.gain, self._inner
-        log_slope_change = (1 + gain) * (1 / gain - np.mean(x / (1 + gain * x))) - 1 / t
-        return self.scale * self.warp.sensitivity(self._x) - log_slope_change * self.responses
+        t, gain, x = self.warp.strength, self.warp.gain, self.y.inner
+        log_slope_change = (1 + gain) * (1 / gain - (x / (1 + gain * x)).sum() / len(x)) - 1 / t
+        return self.scale * self.warp.sensitivity(self.y.x) - log_slope_change * self.responses
