@@ -13,7 +13,8 @@ from skdoe.utils.typing import Array, Rows
 class MixturePosterior(Posterior):
     """The Gaussian with the mean and covariance of a mixture with fixed ``weights``.
 
-    The member at ``likeliest``, if given, is the one to trust about the tails.
+    The member at ``likeliest``, if given, is the one to trust about the tails. Its covariance
+    also stands for each member's own, since fits of the same runs differ little in that.
     """
 
     def __init__(
@@ -24,7 +25,9 @@ class MixturePosterior(Posterior):
         self.width = max(member.width for member in members)
 
     def at(self, X: Rows) -> Belief:
-        return MixtureBelief([member.at(X) for member in self.members], self.weights)
+        return MixtureBelief(
+            [member.at(X) for member in self.members], self.weights, self.likeliest
+        )
 
     def near(self, level: float) -> Posterior:
         return self if self.likeliest is None else self.members[self.likeliest].near(level)
@@ -33,7 +36,8 @@ class MixturePosterior(Posterior):
 class MixtureBelief(Belief):
     """cov = Σ w [cov_k + (mean_k - mean)(mean_k - mean)']."""
 
-    def __init__(self, members: Sequence[Belief], weights: Array) -> None:
+    def __init__(self, members: Sequence[Belief], weights: Array, likeliest: int | None) -> None:
+        self._own = dict(enumerate(weights)) if likeliest is None else {likeliest: 1.0}
         self.members, self.weights = members, weights
         self.noise = sum(w * member.noise for w, member in zip(weights, members, strict=True))
 
@@ -48,17 +52,11 @@ class MixtureBelief(Belief):
 
     @cached_property
     def variance(self) -> Array:
-        means, variances = np.swapaxes([(m.mean, m.variance) for m in self.members], 0, 1)
-        return mixed_moments(self.weights, means, variances)[1]
+        own = sum(weight * self.members[k].variance for k, weight in self._own.items())
+        return own + (self.disagreement**2).sum(axis=0)
 
     def cov(self, other: Self) -> Array:
         total = self.disagreement.T @ other.disagreement
-        for weight, mine, theirs in zip(self.weights, self.members, other.members, strict=True):
-            total += weight * mine.cov(theirs)
+        for k, weight in self._own.items():
+            total += weight * self.members[k].cov(other.members[k])
         return total
-
-
-def mixed_moments(weights: Array, means: Array, variances: Array) -> tuple[Array, Array]:
-    """Return the mean and variance of a mixture whose members lie along the first axis."""
-    mean = np.einsum("k,k...->...", weights, means)
-    return mean, np.einsum("k,k...->...", weights, variances + (means - mean) ** 2)

@@ -9,7 +9,7 @@ import pandas as pd
 from skdoe.kernels.derivatives import ROUGH
 from skdoe.posterior.adapters import MappedPosterior
 from skdoe.posterior.base import Posterior
-from skdoe.posterior.mixture import MixturePosterior, mixed_moments
+from skdoe.posterior.mixture import MixturePosterior
 from skdoe.surrogates.gp.process import Process
 from skdoe.surrogates.gp.sites import Sites
 from skdoe.surrogates.widths import input_groups, widths_from
@@ -69,10 +69,16 @@ class KrigingFit:
             return self.members[0]
         return MixturePosterior(self.members, self.weights, self.likeliest)
 
+    def _blended(self, means: Array, variances: Array) -> tuple[Array, Array]:
+        """Combine the members' moments, along the first axis, as the posterior does."""
+        mean = np.tensordot(self.weights, means, 1)
+        return mean, variances[self.likeliest] + np.tensordot(self.weights, (means - mean) ** 2, 1)
+
     def leave_one_out(self, include_noise: bool) -> tuple[Array, Array]:
         """Return the mean and variance at each run, given the others."""
         means, variances, noises = np.swapaxes([m.leave_one_out() for m in self.members], 0, 1)
-        mean, variance = mixed_moments(self.weights, means, variances + include_noise * noises)
+        mean, variance = self._blended(means, variances)
+        variance += include_noise * self.weights @ noises
         return mean[self.places], variance[self.places]
 
     def gradient(self, X: Rows, needs_variance: bool) -> tuple[Array, Array]:
@@ -89,7 +95,7 @@ class KrigingFit:
             means, variances = np.swapaxes(
                 [m.at(sites).gradient(slopes) for m in self.members], 0, 1
             )
-            mean, variance = mixed_moments(self.weights, means, variances)
+            mean, variance = self._blended(means, variances)
             out = np.zeros((len(values), 2, encoder.n_inputs))
             out[:, 0, encoder.numeric] = mean / encoder.span
             out[:, 1, encoder.numeric] = variance / encoder.span**2
