@@ -183,6 +183,21 @@ class InformationDesign(Design):
     def promise(self) -> Array:
         return self.sensitivity(self.pool.features)
 
+    def tangent(self) -> Design:
+        """A power mean of variances v moves as their sum with weights (v / mean)^(power - 1)."""
+        if self.objective.kind != "maximum":
+            return self
+        ratios = self.variances / soft_maximum(self.variances, self.power)[:, None]
+        weights = (
+            np.maximum(ratios, np.exp(-100 / self.power)) ** (self.power - 1) / ratios.shape[1]
+        )
+        assert self.objective.targets is not None
+        targets = np.asarray(
+            np.linalg.qr(np.sqrt(weights) * self.objective.targets.mT, mode="r")
+        ).mT
+        trace = replace(self.objective, kind="trace", targets=targets)
+        return InformationPool(trace, self.pool.features).design(self.chosen)
+
     def swapped(self, runs: Array, rows: Array) -> Array:
         """Fedorov's (1972) rank-two formulas, for run i out and row j in."""
         weights, kind = self.objective.weights, self.objective.kind

@@ -24,6 +24,10 @@ class Design(ABC):
     def swapped(self, runs: Array, rows: Array) -> Array:
         """Return the losses if each of ``runs`` (or the only one) gave way to the pool's row."""
 
+    def tangent(self) -> "Design":
+        """Return a design whose loss changes alike for a slight swap, and may cost less."""
+        return self
+
     @abstractmethod
     def promise(self) -> Array:
         """Return a cheap guide to how much each row of the pool would add."""

@@ -129,7 +129,7 @@ class Refiner:
             moved = place(z)
             trials = np.clip(moved[:, None] + shifts, *self.space.unit_bounds.T)
             design = self._pool(moved, trials).design(np.arange(n), power)
-            losses = design.swapped(owners, n + np.arange(len(owners))).reshape(n, 2, -1)
+            losses = design.tangent().swapped(owners, n + np.arange(len(owners))).reshape(n, 2, -1)
             widths = np.subtract(*np.split(trials, 2, axis=1)).sum(axis=2)
             with np.errstate(invalid="ignore"):
                 slopes = (losses[:, 0] - losses[:, 1]) / widths * scale

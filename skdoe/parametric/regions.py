@@ -56,7 +56,7 @@ def _fit_others(problem: LeastSquares, start: Array, j: int, value: float) -> tu
 
 def split_residuals(best: Iterate, sets: Array) -> tuple[Array, Array]:
     """Return, for each of ``sets``, the RSS within the tangent plane there, and the whole RSS."""
-    values, slopes = best.differences(best.problem.function, sets)
+    values, slopes = best.differences(best.problem.function, sets, forward=True)
     residuals = best.problem.target - values
     defined = np.isfinite(slopes).all(axis=(0, 2))
     basis = np.linalg.qr(slopes[:, defined].transpose(1, 2, 0)).Q

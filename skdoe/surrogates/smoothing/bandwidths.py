@@ -14,7 +14,7 @@ from skdoe.utils.typing import Array
 LEAST_RIDGE = 1e-14
 
 _COLD_ROWS = 600  # larger data are first searched on an eighth of their rows
-_LEFT_OUT_PAIRS = 4e8  # one pass leaves out so many rows that they meet at most this many others
+_LEFT_OUT_PAIRS = 4e7  # one pass leaves out so many rows that they meet at most this many others
 _LEAST_RATE = 1e-3
 _FAR = 1e8  # farther away, squared distances no longer tell the runs apart
 # Each input pays a cost · log(1 + use) for its resolution and for its slope, in units of log
@@ -69,7 +69,9 @@ class Smoother:
         """
         runs, y, copies = leaves[:3]
         n, n_columns = len(y), len(self.groups)
-        rows = np.linspace(0, n - 1, min(n, max(int(_LEFT_OUT_PAIRS / n), 2000))).astype(np.intp)
+        rows = np.linspace(
+            0, n - 1, min(n, max(int(_LEFT_OUT_PAIRS / n / (1 + 3 * self.degree)), 2000))
+        ).astype(np.intp)
         out = self._smooth(
             leaves, runs.T[rows], copies[rows], 3 + slopes * (1 + self.degree) * n_columns
         )
