@@ -32,7 +32,7 @@ learner = ActiveLearner(KrigingRegressor(), "imse", space=borehole.space, budget
 learner.run(borehole)
 
 X_test = RandomSampler(space=borehole.space, random_state=1).sample(2000)
-X_random = RandomSampler(space=borehole.space, random_state=2).sample(80)
+at_random = [RandomSampler(space=borehole.space, random_state=k).sample(80) for k in range(2, 7)]
 
 
 def learning_curve(X):
@@ -45,7 +45,7 @@ def learning_curve(X):
 curves = pd.DataFrame(
     {
         "IMSE": learning_curve(learner.runs_[X_test.columns]),
-        "random design": learning_curve(X_random),
+        "random, median of five": pd.DataFrame(map(learning_curve, at_random)).median(),
     }
 )
 print(f"Borehole: RMS error by number of runs (the flow's spread is {borehole(X_test).std():.0f})")

@@ -220,7 +220,8 @@ class Campaign:
         while len(positions := np.flatnonzero(self.table.pending)):
             if self._journal is not None:
                 self._journal.reserve(len(positions))
-            asked, stop, trouble = self.table, Event(), None
+            trouble: Exception | None = None
+            asked, stop = self.table, Event()
             with closing(respond(asked, positions, stop)) as arriving:
                 for outcome in arriving:
                     before, changed = self.table, self._receive(asked, outcome)
@@ -228,6 +229,8 @@ class Campaign:
                         self._save_if_possible(changed)
                     except OSError as cause:  # the runs under way are still worth waiting for
                         trouble = cause
+                    if outcome.is_misshapen and not self.table.done.any():
+                        trouble = trouble or TypeError(outcome.error)  # as the next would be
                     if trouble or not _same_pending(before, self.table):
                         stop.set()
                     if error := before.error[changed[0]]:

@@ -36,6 +36,7 @@ class Outcome(NamedTuple):
     error: str = ""
     gradient: Array | None = None
     traceback: str = ""
+    is_misshapen: bool = False
 
 
 class Oracle:
@@ -178,10 +179,13 @@ def call_once(oracle: Callable[..., Any], point: Any, position: int) -> Outcome:
             or np.size(result) != 1
             or (gradient is not None and len(gradient) != len(point))
         ):
-            raise TypeError(
+            message = (
                 "The oracle must return one number, or a number and one derivative per factor; "
                 f"it returned {result if gradient is None else (result, gradient)!r}."
             )
+            # Nothing at all is how some simulators report a failure.
+            is_misshapen = result is not None and np.size(result) > 0
+            return Outcome(position, np.nan, message, is_misshapen=is_misshapen)
         return Outcome(position, float(np.asarray(result).item()), gradient=gradient)
     except Exception as error:
         message = f"{type(error).__name__}: {error}"

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skdoe.sensitivity.checks import output_scale
 from skdoe.sensitivity.sobol import sobol_indices
-from skdoe.space import SpaceLike
+from skdoe.space import SpaceLike, as_space
 from skdoe.surrogates.kriging.regressor import KrigingRegressor
 from skdoe.utils.checks import check_count, check_positive
 from skdoe.utils.encoding import read_training_data
@@ -34,7 +34,8 @@ class SensitivitySelector(SelectorMixin, BaseEstimator):
     max_features : int, optional
         Keep no more than this many, those of largest index.
     space : Space, dict or list, optional
-        The inputs' laws. By default each column's own values, drawn independently.
+        The inputs' laws, without constraints. By default each column's own values, drawn
+        independently.
     n_samples : int, default=1024
         As for :func:`sobol_indices`.
     random_state : int, RandomState, Generator or None
@@ -75,6 +76,11 @@ class SensitivitySelector(SelectorMixin, BaseEstimator):
     def fit(self, X: Rows, y: Any) -> Self:
         """Fit the estimator on ``X`` (n, n_features) and ``y`` (n,), and score its inputs."""
         self._check_rule()
+        if self.space is not None and as_space(self.space).constraints:
+            raise ValueError(
+                "Constraints make inputs dependent, so space must have none. Leave space out, and "
+                "each input's law is that of its own column."
+            )
         encoder, values, y = read_training_data(self, X, y)
         if len(y) < 2:
             raise ValueError("Selecting inputs needs at least two rows; got n_samples=1.")

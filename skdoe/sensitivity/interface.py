@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skdoe.posterior.adapters import unwrap
 from skdoe.space import Space
 from skdoe.utils.typing import Array, Rows
 
@@ -28,3 +29,11 @@ def model_interface(model: Any, space: Space) -> tuple[list[Any], Callable[[Arra
     if names:
         return space.labels, lambda values: space.decode(values)[names]
     return space.labels, lambda values: space.decode(values).to_numpy()
+
+
+def unvaried_inputs(model: Any, labels: list[Any]) -> Array:
+    """Return a mask of the inputs that a model of skdoe ignores, as no run varied them."""
+    transformers, final = unwrap(getattr(model, "estimator_", model))
+    positions = [] if transformers else getattr(final, "_unvaried", [])
+    names = getattr(model, "feature_names_in_", labels)
+    return np.array([label in [names[j] for j in positions] for label in labels])

@@ -74,6 +74,12 @@ class InputEncoder:
         repeated = [np.full(len(levels), j) for j, levels in self.levels.items()]
         self.source = np.concatenate([self.numeric, *repeated])
 
+    @property
+    def unvaried(self) -> Array:
+        """The positions of the inputs whose effect the training rows cannot show."""
+        has_several = [j for j, levels in self.levels.items() if len(levels) > 1]
+        return np.array(sorted({*range(self.n_inputs)} - {*self.numeric, *has_several}), int)
+
     def __call__(self, X: Rows) -> Array:
         """Return the encoded rows, of shape (n, n_columns)."""
         return self.scale(self.values(X))
@@ -174,6 +180,8 @@ def read_training_data(
         y = validate_data(estimator, y=y, multi_output=multi_output, y_numeric=True)
         check_consistent_length(values, y)
     validate_data(estimator, X, skip_check_array=True, y=y)
+    if encoder_type is not FormulaEncoder:  # a formula knows what an input does without runs
+        estimator._unvaried = encoder.unvaried
     return encoder, values, np.array(y, dtype=np.float64)
 
 

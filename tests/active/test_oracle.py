@@ -30,7 +30,8 @@ def quick(dummy):
     ],
 )
 def test_failure_is_recorded_with_its_message(quick, outcome, message):
-    runs = quick(budget=12).run(lambda a: outcome() if a > 0.5 else a).runs_
+    learner = quick(budget=12).tell([[0.25]], [0.25])
+    runs = learner.run(lambda a: outcome() if a > 0.5 else a).runs_
     assert (runs.status == np.where(runs.a > 0.5, "failed", "done")).all()
     assert runs.error[runs.a > 0.5].str.contains(message, regex=False).all()
     assert runs.a.is_unique

@@ -82,9 +82,21 @@ def test_pool_in_place_of_a_count():
         ActiveLearner().ask(POOL)
 
 
-def test_oracle_that_returns_a_dict():
-    with pytest.raises(RuntimeError, match="must return one number"):
-        ActiveLearner(space=SQUARE).run(lambda a, b: {"y": a})
+@pytest.mark.parametrize("result", [{"y": 1.5}, [1.5, 2], (1.5, [1, 2, 3])])
+def test_oracle_of_the_wrong_shape_costs_one_run(result):
+    learner = ActiveLearner(space=SQUARE, n_initial=6, budget=6, random_state=0)
+    with pytest.raises(TypeError, match="must return one number"):
+        learner.run(lambda a, b: result)
+    assert learner.runs_.status.tolist() == ["failed"] + ["pending"] * 5
+    assert "1.5" in learner.runs_.error.iloc[0]
+    assert learner.run(lambda a, b: a).runs_.status.eq("done").sum() == 5
+
+
+@pytest.mark.parametrize("nothing", [None, []])
+def test_oracle_may_return_nothing_for_its_first_run(nothing):
+    results = iter([nothing, 1, 2, 3])
+    learner = ActiveLearner(space=SQUARE, n_initial=4, budget=4).run(lambda a, b: next(results))
+    assert learner.runs_.status.tolist() == ["failed", "done", "done", "done"]
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def test_constrained_inputs_are_refused():
     selector = SensitivitySelector(
         LinearRegression(), space=Space([(0, 1)] * 3, [Constraint(high=2)])
     )
-    with pytest.raises(ValueError, match="need independent inputs"):
+    with pytest.raises(ValueError, match="Leave space out"):
         selector.fit(X / 2, X[:, 0])
 
 

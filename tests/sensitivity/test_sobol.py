@@ -12,12 +12,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skdoe import (
+    LSSVR,
     ActiveLearner,
     Categorical,
     Constraint,
     Integer,
     KrigingRegressor,
     LatinHypercubeSampler,
+    NonlinearRegressor,
     Real,
     ResponseSurface,
     Space,
@@ -203,3 +205,21 @@ def test_paths_have_the_posterior_covariance_within_a_row():
     paths = error_paths(posterior, design, space.decode, 40, 8000, rng)
     cov = posterior.cov(np.array([design.sheet(k)[39] for k in range(6)]))
     assert_allclose(np.cov(paths[:, 39]), cov, atol=0.05 * cov.max())
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+@pytest.mark.parametrize("model", [KrigingRegressor("matern52"), LSSVR(), ResponseSurface(1)])
+def test_an_input_that_no_run_varied_may_have_any_index(model, is_named):
+    X = pd.DataFrame({"held": 0.5, "a": np.linspace(0, 1, 8)})
+    model.fit(X if is_named else X.to_numpy(), X.a + X.held)
+    space = dict.fromkeys(["a", "held"] if is_named else X, (0, 1))
+    table = sobol_indices(model, space, n_samples=256, random_state=0)
+    assert table.loc["held"].tolist() == [0, 0, 1, 0, 0, 1]
+    assert table.loc["a", "total_low"] > 0.8
+
+
+def test_a_formula_knows_the_effect_of_an_input_that_no_run_varied():
+    X = np.column_stack([np.linspace(0, 1, 8), np.full(8, 0.5)])
+    model = NonlinearRegressor(lambda X, k: k * X.sum(axis=1), [1]).fit(X, 2 * X.sum(axis=1))
+    table = sobol_indices(model, [(0, 1)] * 2, random_state=0)
+    assert_allclose(table, 0.5, atol=0.01)
