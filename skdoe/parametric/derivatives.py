@@ -81,10 +81,13 @@ class Differences:
         steps = _power_of_two(np.where(np.abs(theta) > 1e-250, np.abs(theta), 1) / 8)
         steps = np.minimum(steps, _power_of_two((self.limits[1] - self.limits[0]) / 8))
         first, (slopes, change) = steps, estimate(steps)
+        # Wider steps would all be cut to the same one, and so seem to agree.
+        widest = _power_of_two(np.maximum(theta - self.limits[0], self.limits[1] - theta) / 2)
         for _ in range(10):  # widen the steps that rounding would swallow
-            if not (faint := change < 1e-7).any():
+            if not (faint := (change < 1e-7) & (steps < widest)).any():
                 break
-            steps = np.where(faint, steps * np.where(change < 1e-12, 2.0**20, 2.0**6), steps)
+            wider = np.minimum(steps * np.where(change < 1e-12, 2.0**20, 2.0**6), widest)
+            steps = np.where(faint, wider, steps)
             slopes, change = estimate(steps)
 
         best, errors = steps, np.full(theta.shape, np.inf)

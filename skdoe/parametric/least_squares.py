@@ -109,8 +109,11 @@ class Iterate:
 def solve(problem: LeastSquares, start: Array) -> tuple[Iterate, bool]:
     """Return the least-squares estimate, and whether the search for it converged."""
     with np.errstate(all="ignore"):
-        if (found := _quick(problem, start)) is not None:
-            return found, True
+        if length(problem.function(start)) < 0.05 * length(problem.target):
+            start = _scaled_up(Iterate(problem, start))
+        quick = _quick(problem, start)
+        if quick and quick.spectrum.rank == len(start) and quick.is_within(1e-4, 1e-10):
+            return _polish(quick), True
         first = Iterate(problem, start)
         # MINPACK is quick, but knows no bounds, and its long first step can land on a plateau.
         is_plain = np.isinf(problem.limits).all() and first.spectrum.rank == len(start)
@@ -121,32 +124,50 @@ def solve(problem: LeastSquares, start: Array) -> tuple[Iterate, bool]:
             )
         outcomes: list[tuple[Iterate, bool]] = []
         for method in ["lm", "trf"] if is_plain else ["trf"]:
-            last, converged = _descend(first, method, outcomes[0][0].norm if outcomes else np.inf)
-            is_exact = last.norm <= 1e-9 * (np.abs(problem.target).max() or first.norm)
-            converged |= is_exact and not problem.target.any()  # zeros give no scale to judge by
-            on_bound = last.theta - problem.limits[0], problem.limits[1] - last.theta
-            is_held = (np.minimum(*on_bound) <= 1e-9 * last.differences.sizes).any()
-            # A slope that vanished on the way is a plateau, or a run to infinity.
-            ran_off = last.spectrum.rank < rank and not (is_exact or is_held)
-            outcomes.append((last, converged and not ran_off))
+            outcomes.append(
+                _judged(first, method, outcomes[0][0].norm if outcomes else np.inf, rank)
+            )
             if outcomes[-1][1]:
                 break
+        if quick and quick.norm < (1 - 1e-6) * min(last.norm for last, _ in outcomes):
+            outcomes.append(_judged(quick, "trf", np.inf, rank))
     return min(outcomes, key=lambda outcome: outcome[0].norm * (1 - 1e-6 * outcome[1]))
 
 
+def _scaled_up(start: Iterate) -> Array:
+    """Fit the parameters that act linearly, or a search would bend the others to gain height."""
+    problem, theta, slopes = start.problem, start.theta, start.jacobian
+    steps = np.nan_to_num(start.residuals @ slopes / (slopes**2).sum(axis=0), posinf=0, neginf=0)
+    steps = np.clip(theta + steps, *problem.limits) - theta
+    changes = start.residuals - problem.residuals(theta + np.diag(steps))
+    gaps = np.abs(changes - (slopes * steps).T).max(axis=1)
+    is_linear = gaps < 1e-4 * np.abs(changes).max(axis=1)
+    root = Spectrum(slopes * is_linear, start.errors).root()
+    moved = np.clip(theta + root @ (start.residuals @ (slopes * is_linear) @ root), *problem.limits)
+    return moved if length(problem.residuals(moved)) < start.norm else theta
+
+
 def _quick(problem: LeastSquares, start: Array) -> Iterate | None:
-    """Return what MINPACK finds with its own crude derivatives, if that is an isolated minimum."""
+    """Return where a few steps of MINPACK lead, with its own crude derivatives."""
     if np.isfinite(problem.limits).any() or len(problem.target) <= len(start):
         return None
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         theta = leastsq(
             problem.misfits, start, ftol=1e-13, xtol=1e-12, maxfev=20 * (len(start) + 1)
         )[0]
-    if not np.isfinite(theta).all():
-        return None
-    found = Iterate(problem, theta)
-    is_good = found.spectrum.rank == len(start) and found.is_within(1e-4, 1e-10)
-    return _polish(found) if is_good else None
+    return Iterate(problem, theta) if np.isfinite(theta).all() else None
+
+
+def _judged(first: Iterate, method: str, dead_end: float, rank: int) -> tuple[Iterate, bool]:
+    """Descend, and count it as no convergence if the Jacobian's ``rank`` was lost on the way."""
+    problem, (last, converged) = first.problem, _descend(first, method, dead_end)
+    is_exact = last.norm <= 1e-9 * (np.abs(problem.target).max() or first.norm)
+    converged |= is_exact and not problem.target.any()  # zeros give no scale to judge by
+    on_bound = last.theta - problem.limits[0], problem.limits[1] - last.theta
+    is_held = (np.minimum(*on_bound) <= 1e-9 * last.differences.sizes).any()
+    # A slope that vanished on the way is a plateau, or a run to infinity.
+    ran_off = last.spectrum.rank < rank and not (is_exact or is_held)
+    return last, converged and not ran_off
 
 
 def _descend(current: Iterate, method: str, dead_end: float) -> tuple[Iterate, bool]:

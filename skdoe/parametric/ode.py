@@ -162,12 +162,15 @@ class ODEModel:
         rates = _Stacked(self.rhs, len(x0), x0, arguments, [*middles[:3], edges[0], edges[-1]])
         # A state's size shows only in its path, so a first guess that was too high is replaced.
         travel = np.abs(rates(middles[0], x0)) * (edges[1] - edges[0])
-        sizes = np.where(x0 != 0, np.abs(x0), np.where(np.isfinite(travel), travel, 0)).max(axis=1)
+        own = np.where(x0 != 0, np.abs(x0), np.where(np.isfinite(travel), travel, 0))
+        sizes = own.max(axis=1)
         sizes = np.where(sizes > 0, sizes, sizes[sizes > 0].min(initial=1.0))
+        scales = (own.T / sizes).max(axis=1)  # a tiny dose may be solved beside a large one
+        tolerances = 1e-4 * self.rtol * np.where(scales > 1e-100, scales, 1.0)[:, None]
         probes = edges[0] + (edges[-1] - edges[0]) * np.array([1e-3, 0.01, 0.1, 0.3, 0.6])
         grid = np.unique(np.concatenate([times, edges, probes]))
         for _ in range(4):
-            path = self._integrate(rates, grid, edges, x0, arguments, 1e-4 * self.rtol * sizes)
+            path = self._integrate(rates, grid, edges, x0, arguments, tolerances * sizes)
             reached = np.abs(path).max(axis=(0, 1))
             if not (too_high := (reached < 1e-4 * sizes) & (reached > 0)).any():
                 break
@@ -206,7 +209,7 @@ class ODEModel:
                     ml=band,
                     mu=band,
                     rtol=self.rtol,
-                    atol=np.tile(atol, n_systems),
+                    atol=atol.ravel(),
                     mxstep=_MAX_STEPS,
                 )
             if not np.isfinite(piece).all():

@@ -128,3 +128,9 @@ def test_ode_errors():
         ODEModel(chain, [1, 0, 0])(T, 1, 1)
     with pytest.raises(ValueError, match="observe=2"):
         ODEModel(chain, [1, 0], 2)(T, 1, 1)
+
+
+def test_a_tiny_solution_is_accurate_beside_a_large_one():
+    model = ODEModel(lambda t, x, a, k: -k * x, lambda a, k: [a])
+    sizes, rates = np.array([[1.0], [1e-12]]), np.array([[0.01], [3.0]])
+    np.testing.assert_allclose(model(T, sizes, rates), sizes * np.exp(-rates * T.T), rtol=1e-6)

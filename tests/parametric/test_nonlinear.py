@@ -224,3 +224,33 @@ def test_a_start_at_zero_that_ends_in_a_degenerate_valley_is_not_called_converge
         warnings.simplefilter("ignore", ConvergenceWarning)
         model.fit(t, y)
     assert model.converged_ == (model.params_[1] == pytest.approx(0.05, rel=0.1))
+
+
+TIMES = np.linspace(0.1, 5, 20)[:, None]
+ERRORS = 0.01 * np.random.default_rng(0).normal(size=20)
+
+
+@pytest.mark.parametrize("baseline", [1e7, 1e8])
+def test_bounds_beside_a_large_baseline(baseline):
+    def raised(X, a, k, c):
+        return decay(X, a, k) + c
+
+    y = raised(TIMES, 3, 0.7, 0) + ERRORS
+    expected, covariance = curve_fit(raised, TIMES, y, [1, 0.5, 0])
+    model = NonlinearRegressor(raised, [1, 0.5, baseline], bounds=(0, [10, 2, np.inf]))
+    model.fit(TIMES, y + baseline)
+    np.testing.assert_allclose(model.params_ - [0, 0, baseline], expected, atol=1e-5)
+    np.testing.assert_allclose(model.stderr_, np.sqrt(np.diag(covariance)), rtol=1e-3)
+
+
+@pytest.mark.parametrize("top", [0, 1])
+@pytest.mark.parametrize("unit", [1e3, 1e6])
+def test_a_start_whose_amplitude_is_far_too_small(top, unit):
+    def velocity(X, top, half):
+        return top * X[:, 0] / (half + X[:, 0])
+
+    y = velocity(TIMES, 2, 1.5) + ERRORS
+    expected = curve_fit(velocity, TIMES, y, [2, 1.5])[0] * [unit, 1]
+    for half in np.geomspace(0.2, 20, 8):
+        model = NonlinearRegressor(velocity, [top, half]).fit(TIMES, unit * y)
+        np.testing.assert_allclose(model.params_, expected, rtol=1e-5)
