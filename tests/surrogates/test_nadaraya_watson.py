@@ -120,3 +120,15 @@ def test_100_000_rows_take_linear_memory():
     tracemalloc.stop()
     assert peak < 20 * X.nbytes
     assert np.sqrt(np.mean((mean - np.sin(6 * X_test[:, 0]) - X_test[:, 2]) ** 2)) < 0.02
+
+
+@pytest.mark.parametrize("degree", [0, 1])
+def test_a_sample_of_many_rows_stands_for_the_isolated_ones(degree, monkeypatch):
+    rng = np.random.default_rng(3)
+    X = rng.random((8000, 2))
+    X[40:, 1] = 0
+    y = np.tanh(4 * X[:, 0] - 2) + 2 * np.tanh(6 * X[:, 1] - 3) + 0.01 * rng.normal(size=len(X))
+    model = NadarayaWatson([0.005, 0.2], degree=degree)
+    sampled = model.fit(X, y).noise_
+    monkeypatch.setattr("skdoe.surrogates.smoothing.bandwidths._LEFT_OUT_PAIRS", 1e12)
+    assert_allclose(sampled, model.fit(X, y).noise_, rtol=0.05)

@@ -63,19 +63,18 @@ class Smoother:
         return out[:, 0], _spread(out)
 
     def leave_out(self, leaves: Leaves, slopes: bool = False) -> tuple[Array, Array, Array]:
-        """Return the misses at left-out rows, their spreads, and the derivatives of their fits.
+        """Return the misses at left-out rows, the derivatives of their fits, and their variances.
 
-        Of many rows, an evenly spread sample is left out.
+        Of many rows a sample is left out, and weighted so that mean squares stand for all rows.
+        Variances are multiples of the noise's.
         """
         runs, y, copies = leaves[:3]
-        n, n_columns = len(y), len(self.groups)
-        rows = np.linspace(
-            0, n - 1, min(n, max(int(_LEFT_OUT_PAIRS / n / (1 + 3 * self.degree)), 2000))
-        ).astype(np.intp)
-        out = self._smooth(
-            leaves, runs.T[rows], copies[rows], 3 + slopes * (1 + self.degree) * n_columns
-        )
-        return y[rows] - out[:, 0], _spread(out), out[:, 3:]
+        size = max(int(_LEFT_OUT_PAIRS / len(y) / (1 + 3 * self.degree)), 2000)
+        rows, weights = _sample(leaves, size)
+        width = 3 + slopes * (1 + self.degree) * len(self.groups)
+        out, roots = self._smooth(leaves, runs.T[rows], copies[rows], width), np.sqrt(weights)
+        variances = weights * (1 + np.minimum(_spread(out), 1))
+        return roots * (y[rows] - out[:, 0]), roots[:, None] * out[:, 3:], variances
 
     def _smooth(self, leaves: Leaves, points: Array, left_out: Array, width: int) -> Array:
         out, rates = np.empty((len(points), width)), self.rates[self.groups]
@@ -86,6 +85,22 @@ class Smoother:
     def first(self, n: int) -> Self:
         """Return the smoother of the first ``n`` rows."""
         return replace(self, U=self.U[:n], y=self.y[:n], copies=self.copies[:n])
+
+
+def _sample(leaves: Leaves, size: int) -> tuple[Array, Array]:
+    """Return up to ``size`` rows, and weights of mean 1 that undo their unequal chances.
+
+    A few isolated rows can hold most of the error, so it favours those far from their leaf's mean.
+    """
+    runs, starts = leaves[0], leaves[3]
+    if (n := runs.shape[1]) <= size:
+        return np.arange(n), np.ones(n)
+    counts = np.diff(starts)
+    means = np.repeat(np.add.reduceat(runs, starts[:-1], axis=1) / counts, counts, axis=1)
+    isolation = ((runs - means) ** 2).sum(axis=0) + 1e-300
+    chances = np.minimum(size / 2 * (1 / n + isolation / isolation.sum()), 1)
+    rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
+    return rows, 1 / chances[rows] / np.mean(1 / chances[rows])
 
 
 def _spread(out: Array) -> Array:
@@ -100,7 +115,7 @@ class Trial:
     def __init__(self, base: Smoother, theta: Array, slopes: bool = True) -> None:
         rates, ridge = np.exp(theta[:-1]), float(np.exp(theta[-1]))
         self.theta, self.smoother = theta, replace(base, rates=rates, ridge=ridge)
-        self._misses, _, self._slopes = self.smoother.leave_out(base.leaves, slopes)
+        self._misses, self._slopes, _ = self.smoother.leave_out(base.leaves, slopes)
         self._error = float(np.mean(self._misses**2)) + 1e-20
         self._uses = np.outer([0.5 * _window(base) ** 2, base.degree / ridge], rates**2)
         cost = _COSTS @ np.log1p(self._uses).sum(axis=1)

@@ -80,8 +80,8 @@ class NadarayaWatson(RegressorMixin, BaseEstimator):
             smoother = replace(smoother, rates=rule_of_thumb(smoother))
         noise = 1.0 if len(y) == 1 else 1e-12  # a trace keeps the shape of the variance
         if varies:
-            misses, spreads, _ = smoother.leave_out(smoother.leaves)
-            noise = max(float(np.mean(misses**2) / np.mean(1 + np.minimum(spreads, 1))), 1e-24)
+            misses, _, variances = smoother.leave_out(smoother.leaves)
+            noise = max(float(np.mean(misses**2) / np.mean(variances)), 1e-24)
         self._encoder, self._smoother, self._origin, self._unit = encoder, smoother, origin, unit
         self.bandwidth_, self.noise_ = widths_from(encoder, smoother.rates), noise * unit**2
         return self
