@@ -13,21 +13,24 @@ from skdoe.utils.typing import Array, Rows
 class MixturePosterior(Posterior):
     """The Gaussian with the mean and covariance of a mixture with fixed ``weights``.
 
-    The member at ``likeliest``, if given, is the one to trust about the tails. Its covariance
-    also stands for each member's own, since fits of the same runs differ little in that.
+    The member at ``likeliest``, if given, is the one to trust about the tails. ``shares``, if
+    given, take the place of the weights on the members' own covariances; a 0 saves a solve.
     """
 
     def __init__(
-        self, members: Sequence[Posterior], weights: Array, likeliest: int | None = None
+        self,
+        members: Sequence[Posterior],
+        weights: Array,
+        likeliest: int | None = None,
+        shares: Array | None = None,
     ) -> None:
         self.members, self.weights, self.likeliest = members, weights, likeliest
+        self.shares = weights if shares is None else shares
         self.noise = float(weights @ [member.noise for member in members])
         self.width = max(member.width for member in members)
 
     def at(self, X: Rows) -> Belief:
-        return MixtureBelief(
-            [member.at(X) for member in self.members], self.weights, self.likeliest
-        )
+        return MixtureBelief([member.at(X) for member in self.members], self.weights, self.shares)
 
     def near(self, level: float) -> Posterior:
         return self if self.likeliest is None else self.members[self.likeliest].near(level)
@@ -36,8 +39,8 @@ class MixturePosterior(Posterior):
 class MixtureBelief(Belief):
     """cov = Σ w [cov_k + (mean_k - mean)(mean_k - mean)']."""
 
-    def __init__(self, members: Sequence[Belief], weights: Array, likeliest: int | None) -> None:
-        self._own = dict(enumerate(weights)) if likeliest is None else {likeliest: 1.0}
+    def __init__(self, members: Sequence[Belief], weights: Array, shares: Array) -> None:
+        self._own = {k: share for k, share in enumerate(shares.tolist()) if share}
         self.members, self.weights = members, weights
         self.noise = sum(w * member.noise for w, member in zip(weights, members, strict=True))
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skdoe import KrigingRegressor, LatinHypercubeSampler, datasets
+from skdoe import AnovaGPRegressor, KrigingRegressor, LatinHypercubeSampler, datasets
 
 
 def split(function, n, d, seed=0):
@@ -140,3 +140,27 @@ def test_noisy_responses_cut_at_zero_are_fitted_as_well_as_by_one_kernel():
         scores.append([model.score(X_test, truth) for model in models])
     blend, single = np.mean(scores, axis=0)
     assert blend > single - 0.05
+
+
+@pytest.mark.parametrize("model", [KrigingRegressor(), AnovaGPRegressor()])
+@pytest.mark.parametrize("decades", [6, 12])
+def test_the_lowest_decades_of_an_input_do_not_pass_for_noise(model, decades):
+    for seed in range(10):
+        U = np.random.default_rng(seed).random((230, 2))
+        U[:30, 0] = [0, 1, *np.clip(1.15 * U[2:30, 0] - 0.1, 0, 1)]
+        X = np.column_stack([10 ** (decades * (U[:, 0] - 1)), U[:, 1]])
+        y = np.sin(6 * U[:, 0]) + U[:, 1]
+        assert model.fit(X[:30], y[:30]).score(X[30:], y[30:]) > 0.999
+
+
+@pytest.mark.parametrize(
+    ("function", "n", "d", "seed"),
+    [
+        (lambda X: np.sin(9 * X[:, 0] ** 2), 10, 1, 6),
+        (lambda X: np.abs(X[:, 0] - 0.4) + X[:, 1] ** 2, 60, 2, 3),
+    ],
+)
+def test_a_sure_kernel_of_little_weight_does_not_narrow_the_intervals(function, n, d, seed):
+    X, X_test = np.split(np.random.default_rng(seed).random((n + 500, d)), [n])
+    mean, std = KrigingRegressor().fit(X, function(X)).predict(X_test, return_std=True)
+    assert np.mean(np.abs(mean - function(X_test)) < 1.96 * std) > 0.7

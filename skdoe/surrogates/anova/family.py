@@ -77,7 +77,7 @@ class AnovaFamily:
         return {
             # Below a rate of e⁻³ a factor is a straight line, and rounding eats its digits.
             "rates": Block(np.full(d, 0.5), 0.7, -3.0, 6.0, shared=1.0),
-            "warps": Block(0.5 * skews, np.hypot(1.0, 0.5 * skews), -14.0, 14.0, 1.5),
+            "warps": Block(0.5 * skews, np.hypot(1.0, 0.5 * skews), -14.0, 35.0, 1.5),
             "shares": Block(np.full(d, -1.5), 3.5, -30.0, 8.0, 2.0, shared=2.0),
             "orders": Block(orders, 0.8, -30.0, 10.0, 2.0),
             "own": Block(np.zeros(len(self.terms or ())), 1.5, -30.0, 30.0, 2.0),

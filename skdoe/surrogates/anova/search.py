@@ -18,7 +18,7 @@ from skdoe.kernels.anova import AnovaKernel, Term
 from skdoe.surrogates.anova.family import AnovaFamily, typical_variances
 from skdoe.surrogates.gp.likelihood import Estimate, Likelihood
 from skdoe.surrogates.gp.observations import Observations
-from skdoe.surrogates.gp.search import look_closer, on_subsets
+from skdoe.surrogates.gp.search import look_closer, on_subsets, with_all_decades
 from skdoe.utils.typing import Array
 
 _ENTRY_DOF = 0.1  # that a term needs, in the fit of them all, to be among the first chosen
@@ -44,7 +44,8 @@ def _squared_error(fit: TermsFit) -> float:
 
 def explore(plain: AnovaFamily, names: Sequence[str], data: Observations) -> list[TermsFit]:
     """Return fits of all the terms with each of the kernels ``names``, then of chosen terms."""
-    fits = [look_closer(Likelihood(plain, data).maximize({"rates": 0.0, "nugget": 0.0}))]
+    first = look_closer(Likelihood(plain, data).maximize({"rates": 0.0, "nugget": 0.0}))
+    fits = [with_all_decades(first, plain.margins.skews)]
     fits += [_with_kernel(fits[0], name) for name in names[1:]]
     if "gaussian" in names:  # a second start, from the other end: short scales and no noise
         k = names.index("gaussian")

@@ -64,6 +64,26 @@ def calibrate(estimates: Sequence[Estimate[Family]], weights: Array) -> tuple[fl
     return scale * float(optimism**2 + from_noise), of_noise
 
 
+def covariance_shares(estimates: Sequence[Estimate[Family]], weights: Array) -> Array:
+    """Return weights on the kernels' covariances, all 0 but one, that imitate ``weights``.
+
+    Kernels of the same runs differ in the size of their variances far more than in the shape. So
+    the one that adds most stands for all, scaled to their typical leave-one-out variance.
+    """
+    if len(estimates) == 1:
+        return weights
+
+    def typical(estimate: Estimate[Family]) -> float:
+        n = len(estimate.data.U)
+        total = 1 / estimate.precision_diagonal[:n]
+        own = np.maximum(total - estimate.diagonal[:n], 1e-9 * total)
+        sizes = own * estimate.variance * _left_out(estimate)[1] ** 2
+        return float(np.exp(np.log(sizes + 1e-300).mean()))
+
+    parts = weights * list(map(typical, estimates))
+    return np.where(np.arange(len(parts)) == parts.argmax(), weights * parts.sum() / parts.max(), 0)
+
+
 def expected_error(estimate: Estimate[Family]) -> float:
     """Return the root mean square error to expect on new runs, with any warp undone."""
     return float(np.sqrt(np.mean(_misses(estimate) ** 2))) * _optimism(estimate)

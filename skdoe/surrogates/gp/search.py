@@ -10,6 +10,7 @@ from skdoe.surrogates.gp.blend import blend_weights
 from skdoe.surrogates.gp.families import KernelFamily
 from skdoe.surrogates.gp.likelihood import TOLERANCE, Estimate, F_co, Family, Likelihood, Parameters
 from skdoe.surrogates.gp.observations import Observations
+from skdoe.utils.typing import Array
 
 KernelFit: TypeAlias = Estimate[KernelFamily]
 
@@ -17,6 +18,7 @@ KernelFit: TypeAlias = Estimate[KernelFamily]
 MAX_ROWS = 2000
 _COLD_ROWS = 256  # larger data are first searched on half their rows
 _REFINED = 3
+_STRONG_SKEW = 6.0  # the median lies in the lowest twentieth of the range
 
 
 def on_subsets(
@@ -107,6 +109,14 @@ def without_noise(best: Estimate[F_co]) -> Estimate[F_co]:
     if exact.log_likelihood < best.log_likelihood - 0.1:
         return best
     return likelihood.maximize(exact.parameters)
+
+
+def with_all_decades(best: Estimate[F_co], skews: Array | None) -> Estimate[F_co]:
+    """Too weak a warp squeezes an input's lowest decades, whose effect then passes for noise."""
+    if skews is None or skews.max() < _STRONG_SKEW or best.nugget < 1e-8:
+        return best
+    warps = np.where(skews >= _STRONG_SKEW, 1.2 * skews, best.parameters["warps"])
+    return _better(best, {**best.parameters, "warps": warps, "nugget": -12.0})
 
 
 def look_closer(best: Estimate[F_co]) -> Estimate[F_co]:

@@ -9,7 +9,7 @@ from skdoe.surrogates.gp.blend import expected_error, misstates_noise
 from skdoe.surrogates.gp.families import KernelFamily
 from skdoe.surrogates.gp.likelihood import Likelihood
 from skdoe.surrogates.gp.observations import Observations
-from skdoe.surrogates.gp.search import KernelFit, fit_cold, without_noise
+from skdoe.surrogates.gp.search import KernelFit, fit_cold, with_all_decades, without_noise
 from skdoe.utils.typing import Array
 from skdoe.utils.warp import centring_strengths
 
@@ -22,7 +22,7 @@ def explore(
 ) -> list[KernelFit]:
     """Return the fits among which the default blends. ``plain`` is the radial Matérn 5/2."""
     radial = replace(plain, skews=centring_strengths(data.U[:, :n_numeric]) if n_numeric else None)
-    first = fit_cold(radial, data, may_warp_response)
+    first = with_all_decades(fit_cold(radial, data, may_warp_response), radial.skews)
     trials = _Trials(first)
     smooth = _try_gaussians(trials, plain, radial, first)
     if plain.n_inputs > 1:

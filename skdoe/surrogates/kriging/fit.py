@@ -57,6 +57,8 @@ class KrigingFit:
     y: Array
     #: The member with the highest evidence.
     likeliest: int = 0
+    #: The weights of the members' own covariances.
+    shares: Array = field(default_factory=lambda: np.ones(1))
     #: The run that stands for each training row, since copies count once.
     places: Array | slice = field(default_factory=lambda: slice(None))
 
@@ -67,12 +69,13 @@ class KrigingFit:
     def _on_sites(self) -> Posterior:
         if len(self.members) == 1:
             return self.members[0]
-        return MixturePosterior(self.members, self.weights, self.likeliest)
+        return MixturePosterior(self.members, self.weights, self.likeliest, self.shares)
 
     def _blended(self, means: Array, variances: Array) -> tuple[Array, Array]:
         """Combine the members' moments, along the first axis, as the posterior does."""
         mean = np.tensordot(self.weights, means, 1)
-        return mean, variances[self.likeliest] + np.tensordot(self.weights, (means - mean) ** 2, 1)
+        own = np.tensordot(self.shares, variances, 1)
+        return mean, own + np.tensordot(self.weights, (means - mean) ** 2, 1)
 
     def leave_one_out(self, include_noise: bool) -> tuple[Array, Array]:
         """Return the mean and variance at each run, given the others."""

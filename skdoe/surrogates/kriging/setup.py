@@ -8,7 +8,7 @@ import numpy as np
 
 from skdoe.kernels.derivatives import ROUGH
 from skdoe.kernels.kernel import INTRINSIC, PROFILES
-from skdoe.surrogates.gp.blend import blend_weights, calibrate
+from skdoe.surrogates.gp.blend import blend_weights, calibrate, covariance_shares
 from skdoe.surrogates.gp.copies import originals
 from skdoe.surrogates.gp.families import KernelFamily
 from skdoe.surrogates.gp.likelihood import Likelihood
@@ -133,7 +133,9 @@ class KrigingSetup:
             for k in order
         ]  # fmt: skip
         likeliest = np.argmax([fits[k].log_evidence for k in order]) if len(order) > 1 else 0
-        return KrigingFit(sites, members, weights[order], runs.values, runs.y, int(likeliest))
+        weights = weights[order]
+        shares = covariance_shares([fits[k] for k in order], weights)
+        return KrigingFit(sites, members, weights, runs.values, runs.y, int(likeliest), shares)
 
     def update(
         self, fit: KrigingFit, n_steps: int, encoder: InputEncoder, runs: Runs
