@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 import traceback
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
 from contextlib import contextmanager, suppress
 from itertools import starmap
@@ -168,25 +168,21 @@ def call_once(oracle: Callable[..., Any], point: Any, position: int) -> Outcome:
     """Return the outcome of one run, which is a failure if the oracle raises."""
     try:
         result = oracle(**point) if isinstance(point, dict) else oracle(point)
-        gradient = None
-        if isinstance(result, tuple) and len(result) == 2:
-            result, gradient = result
-            if isinstance(gradient, dict):
-                gradient = [gradient.get(name, np.nan) for name in point]
-            gradient = np.asarray(gradient, dtype=np.float64).reshape(-1)
-        if (
-            isinstance(result, Mapping | None)
-            or np.size(result) != 1
-            or (gradient is not None and len(gradient) != len(point))
-        ):
-            message = (
-                "The oracle must return one number, or a number and one derivative per factor; "
-                f"it returned {result if gradient is None else (result, gradient)!r}."
-            )
-            # Nothing at all is how some simulators report a failure.
-            is_misshapen = result is not None and np.size(result) > 0
-            return Outcome(position, np.nan, message, is_misshapen=is_misshapen)
-        return Outcome(position, float(np.asarray(result).item()), gradient=gradient)
     except Exception as error:
         message = f"{type(error).__name__}: {error}"
         return Outcome(position, np.nan, message, traceback=traceback.format_exc())
+    y, slopes = result if isinstance(result, tuple) and len(result) == 2 else (result, ...)
+    with suppress(TypeError, ValueError, OverflowError):
+        response = float(np.asarray(y).item())
+        if slopes is ... or not np.isfinite(response):
+            return Outcome(position, response)
+        if isinstance(slopes, dict):
+            slopes = [slopes.get(name, np.nan) for name in point]
+        return Outcome(position, response, gradient=np.array(slopes, float).reshape(len(point)))
+    message = (
+        "The oracle must return one number, or a number and one derivative per factor; "
+        f"it returned {result!r}."
+    )
+    # Text, or nothing at all, is how some simulators report a failure.
+    is_report = isinstance(y, str | None) or (np.iterable(y) and not list(y))
+    return Outcome(position, np.nan, message, is_misshapen=not is_report)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skdoe.posterior.adapters import unwrap
+from skdoe.posterior.adapters import send_through, unwrap
+from skdoe.sensitivity.pick_freeze import PickFreeze
 from skdoe.space import Space
 from skdoe.utils.typing import Array, Rows
 
@@ -31,9 +32,14 @@ def model_interface(model: Any, space: Space) -> tuple[list[Any], Callable[[Arra
     return space.labels, lambda values: space.decode(values).to_numpy()
 
 
-def unvaried_inputs(model: Any, labels: list[Any]) -> Array:
-    """Return a mask of the inputs that a model of skdoe ignores, as no run varied them."""
-    transformers, final = unwrap(getattr(model, "estimator_", model))
-    positions = [] if transformers else getattr(final, "_unvaried", [])
-    names = getattr(model, "feature_names_in_", labels)
-    return np.array([label in [names[j] for j in positions] for label in labels])
+def untried_groups(model: Any, space: Space, design: PickFreeze) -> Array:
+    """Return a mask of the groups that take values of which a model of skdoe has learnt nothing."""
+    model = getattr(model, "estimator_", model) if hasattr(model, "runs_") else model
+    transformers, final = unwrap(model)
+    if not hasattr(final, "_untried") or not final._untried.met:
+        return np.zeros(len(design.masks), dtype=bool)
+    to_rows = model_interface(model, space)[1]
+    A, _, *sheets = (
+        send_through(transformers, to_rows(design.sheet(k)[:1024])) for k in range(design.n_sheets)
+    )
+    return np.array([final._untried.lies_between(A, sheet) for sheet in sheets])

@@ -9,7 +9,7 @@ from scipy import stats
 
 from skdoe.posterior.adapters import has_posterior, posterior_of, unwrap
 from skdoe.sensitivity.checks import as_outputs, output_scale
-from skdoe.sensitivity.interface import model_interface, unvaried_inputs
+from skdoe.sensitivity.interface import model_interface, untried_groups
 from skdoe.sensitivity.paths import error_paths
 from skdoe.sensitivity.pick_freeze import group_masks, indices, pick_freeze, row_terms
 from skdoe.space import SpaceLike, as_space
@@ -102,8 +102,7 @@ def sobol_indices(
         with blas_threads_for(posterior.width):
             errors = error_paths(posterior, design, to_rows, n_rows, _N_PATHS, rng) / unit
         margins = np.hypot(margins, _model_margins(Y[:, :n_rows], errors, level))
-    unknown = unvaried_inputs(model, labels) & (design.A != design.B).any(axis=0)
-    margins[:, (design.masks & unknown).any(axis=1)] = 1
+    margins[:, untried_groups(model, space, design)] = 1
 
     bounded = np.clip([estimates, estimates - margins, estimates + margins], 0, 1)
     table = pd.DataFrame(

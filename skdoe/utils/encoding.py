@@ -74,12 +74,6 @@ class InputEncoder:
         repeated = [np.full(len(levels), j) for j, levels in self.levels.items()]
         self.source = np.concatenate([self.numeric, *repeated])
 
-    @property
-    def unvaried(self) -> Array:
-        """The positions of the inputs whose effect the training rows cannot show."""
-        has_several = [j for j, levels in self.levels.items() if len(levels) > 1]
-        return np.array(sorted({*range(self.n_inputs)} - {*self.numeric, *has_several}), int)
-
     def __call__(self, X: Rows) -> Array:
         """Return the encoded rows, of shape (n, n_columns)."""
         return self.scale(self.values(X))
@@ -162,6 +156,24 @@ class FormulaEncoder(InputEncoder):
         return levels
 
 
+class Untried:
+    """What training rows cannot show: a level that none has, or a change in a constant input."""
+
+    def __init__(self, encoder: InputEncoder, values: Array) -> None:
+        others = {*range(encoder.n_inputs)} - {*encoder.numeric.tolist()}
+        met = {j: np.unique(values[:, j]) for j in others}
+        self.encoder = encoder
+        self.met = {j: met[j] for j in met if len(met[j]) != len(encoder.levels.get(j, ()))}
+
+    def lies_between(self, A: Rows, B: Rows) -> bool:
+        """Return whether any row of ``A`` differs from that of ``B`` by an untried value."""
+        pair = np.array([self.encoder.values(A), self.encoder.values(B)])
+        return any(
+            not np.isin(pair[:, pair[0, :, j] != pair[1, :, j], j], met).all()
+            for j, met in self.met.items()
+        )
+
+
 def read_training_data(
     estimator: Any,
     X: Rows,
@@ -181,7 +193,7 @@ def read_training_data(
         check_consistent_length(values, y)
     validate_data(estimator, X, skip_check_array=True, y=y)
     if encoder_type is not FormulaEncoder:  # a formula knows what an input does without runs
-        estimator._unvaried = encoder.unvaried
+        estimator._untried = Untried(encoder, values)
     return encoder, values, np.array(y, dtype=np.float64)
 
 

@@ -82,7 +82,9 @@ def test_pool_in_place_of_a_count():
         ActiveLearner().ask(POOL)
 
 
-@pytest.mark.parametrize("result", [{"y": 1.5}, [1.5, 2], (1.5, [1, 2, 3])])
+@pytest.mark.parametrize(
+    "result", [{"y": 1.5}, [1.5, 2], (1.5, [1, 2, 3]), [1.5, [1, 1]], (1.5, "ok"), (1.5, 2, 3)]
+)
 def test_oracle_of_the_wrong_shape_costs_one_run(result):
     learner = ActiveLearner(space=SQUARE, n_initial=6, budget=6, random_state=0)
     with pytest.raises(TypeError, match="must return one number"):
@@ -92,7 +94,7 @@ def test_oracle_of_the_wrong_shape_costs_one_run(result):
     assert learner.run(lambda a, b: a).runs_.status.eq("done").sum() == 5
 
 
-@pytest.mark.parametrize("nothing", [None, []])
+@pytest.mark.parametrize("nothing", [None, [], "diverged", (np.nan, None), (None, None)])
 def test_oracle_may_return_nothing_for_its_first_run(nothing):
     results = iter([nothing, 1, 2, 3])
     learner = ActiveLearner(space=SQUARE, n_initial=4, budget=4).run(lambda a, b: next(results))

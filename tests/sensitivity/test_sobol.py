@@ -208,7 +208,10 @@ def test_paths_have_the_posterior_covariance_within_a_row():
 
 
 @pytest.mark.parametrize("is_named", [True, False])
-@pytest.mark.parametrize("model", [KrigingRegressor("matern52"), LSSVR(), ResponseSurface(1)])
+@pytest.mark.parametrize(
+    "model",
+    [KrigingRegressor("matern52"), make_pipeline(StandardScaler(), LSSVR()), ResponseSurface(1)],
+)
 def test_an_input_that_no_run_varied_may_have_any_index(model, is_named):
     X = pd.DataFrame({"held": 0.5, "a": np.linspace(0, 1, 8)})
     model.fit(X if is_named else X.to_numpy(), X.a + X.held)
@@ -216,6 +219,22 @@ def test_an_input_that_no_run_varied_may_have_any_index(model, is_named):
     table = sobol_indices(model, space, n_samples=256, random_state=0)
     assert table.loc["held"].tolist() == [0, 0, 1, 0, 0, 1]
     assert table.loc["a", "total_low"] > 0.8
+
+
+def test_a_learner_s_unvaried_input_is_found_by_name():
+    X = pd.DataFrame(np.random.default_rng(0).random((20, 3)), columns=list("abc")).assign(b=0.5)
+    learner = ActiveLearner(space=dict.fromkeys("abc", (0, 1))).tell(X, X.a + X.c)
+    table = sobol_indices(learner, dict.fromkeys("bca", (0, 1)), n_samples=256, random_state=0)
+    assert table["total_high"].eq(1).to_dict() == {"a": False, "b": True, "c": False}
+
+
+@pytest.mark.parametrize(("run", "asked"), [("u", "uvw"), ("uv", "uvw"), ("uv", "uv")])
+def test_a_level_that_no_run_had_may_have_any_effect(run, asked):
+    levels = pd.Categorical(np.resize(list(run), 12), list("uvw"))
+    X = pd.DataFrame({"a": np.linspace(0, 1, 12), "b": levels})
+    model = KrigingRegressor("matern52").fit(X, X.a)
+    table = sobol_indices(model, {"a": (0, 1), "b": Categorical(list(asked))}, n_samples=256)
+    assert table.loc["b", "total_high"] == pytest.approx(float(run != asked), abs=0.01)
 
 
 def test_a_formula_knows_the_effect_of_an_input_that_no_run_varied():
