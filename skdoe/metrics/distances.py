@@ -8,13 +8,15 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from sklearn.utils.validation import check_array
 
-from skdoe.sampling.subsets import spacings
-from skdoe.sampling.voids import probe_points, voids
+from skdoe.sampling.neighbours import spacings
+from skdoe.sampling.voids import probe_points, rim_of_largest_void, voids
 from skdoe.space import Space, SpaceLike, as_space
 from skdoe.utils.checks import check_positive
 from skdoe.utils.encoding import is_clean
 from skdoe.utils.rows import blocks
 from skdoe.utils.typing import Array, Rows
+
+_MAX_VERTICES = 1.1e5  # of a Voronoi diagram, for an exact fill distance
 
 
 @cache
@@ -106,8 +108,12 @@ def phi_p(X: Rows, space: SpaceLike | None = None, *, p: float = 50) -> float:
     """
     p = check_positive("p", p)
     space, U = unit_design(X, space, min_rows=2)
-    log_sum = _log_sum_over_pairs(space.embed(U), lambda A, B: -p * np.log(cdist(A, B)))
-    return float(np.exp(log_sum / p))
+
+    def log_terms(A: Array, B: Array) -> Array:
+        terms = cdist(A, B, "sqeuclidean")
+        return np.multiply(np.log(terms, out=terms), -p / 2, out=terms)
+
+    return float(np.exp(_log_sum_over_pairs(space.embed(U), log_terms) / p))
 
 
 def maxpro(X: Rows, space: SpaceLike | None = None) -> float:
@@ -162,8 +168,8 @@ def fill_distance(X: Rows, space: SpaceLike | None = None, *, pool: Rows | None 
     """
     region, U = unit_design(X, space, in_cube=space is None and pool is None)
     if pool is None:
-        rng = np.random.default_rng(0)
-        farthest = voids(region, U, lambda: probe_points(region, 2**15, rng), 2000, 1.1e5)
+        rng, rim = np.random.default_rng(0), rim_of_largest_void(region, U, _MAX_VERTICES)
+        farthest = voids(region, rim, lambda: probe_points(region, 2**15, rng), 2000, _MAX_VERTICES)
     else:
         farthest = region.to_unit(pool)
     return float(KDTree(region.embed(U)).query(region.embed(farthest))[0].max())
@@ -184,5 +190,5 @@ def _log_sum_over_pairs(U: Array, log_terms: Callable[[Array, Array], Array]) ->
         terms[:, : len(terms)][np.tri(len(terms), k=-1, dtype=bool)] = -np.inf
         if (top := terms.max()) == np.inf:
             return np.inf
-        sums.append(top + np.log(np.exp(np.maximum(terms - top, -600)).sum()))
+        sums.append(top + np.log(np.exp(terms[terms >= top - 50] - top).sum()))
     return float(np.logaddexp.reduce(sums))

@@ -6,10 +6,11 @@ from scipy.spatial.distance import cdist
 
 from skdoe.sampling.base import Sampler
 from skdoe.sampling.farthest import farthest_points
+from skdoe.sampling.neighbours import nearest
 from skdoe.sampling.pairing import pair
 from skdoe.sampling.pools import product
 from skdoe.sampling.subsets import stratified_subset
-from skdoe.sampling.voids import faces_of, level_voids, nearest, probe_points, vertex_count, voids
+from skdoe.sampling.voids import faces_of, level_voids, probe_points, vertex_count, voids
 from skdoe.space import Space, SpaceLike
 from skdoe.utils.checks import check_positive
 from skdoe.utils.threads import blas_threads_for

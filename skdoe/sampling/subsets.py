@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from skdoe.sampling.farthest import farthest_points
+from skdoe.sampling.neighbours import spacings
 from skdoe.space import Space
 from skdoe.utils.typing import Array
 
@@ -38,11 +38,6 @@ def maximin_subset(
         if (least := spacings(pool[chosen], fixed).min()) > best_least:
             best, best_least = chosen, least
     return best
-
-
-def spacings(points: Array, fixed: Array) -> Array:
-    """Return the distance from each of ``points`` to the nearest other one, or of ``fixed``."""
-    return KDTree(np.vstack([points, fixed])).query(points, [2])[0][:, 0]
 
 
 def latin_subset(

@@ -6,22 +6,12 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.spatial import HalfspaceIntersection, KDTree
 
+from skdoe.sampling.neighbours import nearest
 from skdoe.sampling.pools import LISTED, settings
 from skdoe.sampling.sequences import SobolSampler
 from skdoe.space import Real, Space
 from skdoe.space.walk import neighbours
-from skdoe.utils.rows import map_blocks
 from skdoe.utils.typing import Array
-
-
-def nearest(points: Array, probes: Array) -> tuple[Array, Array]:
-    """Return each probe's distance to the nearest of ``points``, and that one's position."""
-    if len(points) > 40 * 1.5 ** min(points.shape[1], 30):
-        return KDTree(points).query(probes)
-    half_norms = (points**2).sum(axis=1) / 2
-    index = map_blocks(lambda P: (P @ points.T - half_norms).argmax(axis=1), probes, len(points))
-    gaps = probes - points[index]
-    return np.sqrt(np.einsum("ij,ij->i", gaps, gaps)), index
 
 
 def probe_points(space: Space, n: int, rng: np.random.Generator) -> Array:
@@ -66,6 +56,35 @@ def voids(
         best[distances > reach] = walkers[distances > reach]
         reach = np.maximum(distances, reach)
     return best
+
+
+def rim_of_largest_void(space: Space, U: Array, max_vertices: float) -> Array:
+    """Return those of the unit points ``U`` that may be nearest to the farthest point of a space.
+
+    Boxes are halved, and one is dropped once its centre's distance plus its own radius is below
+    a distance that is reached. All are kept unless :func:`voids` would build a large diagram.
+    """
+    d, n_vertices = len(space), vertex_count(*U.shape)
+    if not 2000 < n_vertices <= max_vertices or (region := faces_of(space)) is None:
+        return U
+    normals, offsets = region[0][:, :-1], region[0][:, -1]
+    tree, centres, half, reached = KDTree(U), np.full((1, d), 0.5), np.full(d, 0.5), 0.0
+    budget = 4 * n_vertices
+    for level in range(20 * d):
+        half[level % d] /= 2
+        shift = half * (np.arange(d) == level % d)
+        centres = np.concatenate([centres - shift, centres + shift])
+        excess = centres @ normals.T + offsets
+        distances, radius = tree.query(centres)[0], float(np.linalg.norm(half))
+        reached = distances.max(where=(excess <= 0).all(axis=1), initial=reached)
+        is_live = (excess <= np.abs(normals) @ half).all(axis=1) & (distances + radius >= reached)
+        centres, distances = centres[is_live], distances[is_live]
+        if radius < reached / 20 or (budget := budget - len(is_live)) < 0:
+            break
+    if len(centres) > n_vertices / 8:  # many voids are as large, as in a grid
+        return U
+    rims = tree.query_ball_point(centres, distances + 2 * radius)
+    return U[np.unique(np.concatenate(rims))]
 
 
 def _feasible_settings(space: Space) -> Array:

@@ -12,6 +12,8 @@ from sklearn.linear_model import LinearRegression
 
 from skdoe import Categorical, Constraint, GridSampler, Integer, Space, metrics
 from skdoe.metrics import discrepancies
+from skdoe.sampling.neighbours import spacings
+from skdoe.sampling.voids import voids
 
 SQUARE = [(0, 1), (0, 1)]
 
@@ -70,6 +72,32 @@ def test_fill_distance_is_just_above_that_on_a_fine_grid(n, d, seed, high):
     exact = metrics.fill_distance(X, Space([(0, 1)] * d, [Constraint(high=high)]))
     assert coarse - 1e-9 <= exact <= coarse + d**0.5 / 30
     assert metrics.fill_distance(X, pool=probes) == pytest.approx(coarse)
+
+
+@given(
+    size=st.sampled_from([(1500, 1), (1100, 2), (300, 3), (80, 4), (25, 5)]),
+    seed=st.integers(0, 99),
+    power=st.sampled_from([1, 3]),
+    high=st.floats(0.3, 5),
+)
+def test_fill_distance_of_many_runs_is_that_of_the_whole_diagram(size, seed, power, high):
+    X, space = points(*size, seed) ** power, Space([(0, 1)] * size[1], [Constraint(high=high)])
+    vertices = voids(space, X, None, 0, np.inf)
+    assert metrics.fill_distance(X, space) == pytest.approx(cdist(vertices, X).min(axis=1).max())
+
+
+@given(
+    n=st.sampled_from([2, 30, 600]),
+    d=st.sampled_from([1, 8, 40]),
+    offset=st.sampled_from([0, 1e6]),
+    gap=st.sampled_from([0, 1e-9, 1e-4, 1]),
+)
+def test_spacings_are_exact_in_clusters_and_far_from_the_origin(n, d, offset, gap):
+    X = points(n, d)
+    X[: n // 2] = X[0] + gap * X[: n // 2]
+    X += offset
+    nearest = np.sort(squareform(pdist(X)))[:, 1]
+    np.testing.assert_allclose(spacings(X[:-1], X[-1:]), nearest[:-1], rtol=1e-9)
 
 
 def test_fill_distance_by_search_and_by_listing():
