@@ -1,5 +1,7 @@
 """Numerical derivatives of a model function by its parameters."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from skdoe.parametric.function import Limits, SetFunction, unbounded
@@ -9,6 +11,10 @@ from skdoe.utils.typing import Array
 _CENTRAL = np.array([[-2, -1, 1, 2], [1 / 12, -8 / 12, 8 / 12, -1 / 12]])
 _ONE_SIDED = np.array([[1, 2, 3, 4], [4, -3, 4 / 3, -1 / 4]])
 _ACCURATE = 1e-9
+_LOCAL = 1e-2  # a slope from tiny steps refutes one that differs by more
+
+#: Maps steps to slopes (..., p, n) and the relative changes of the response (..., p).
+_Estimator = Callable[[Array], tuple[Array, Array]]
 
 
 class Differences:
@@ -71,7 +77,6 @@ class Differences:
 
     def _calibrate(self, function: SetFunction, theta: Array) -> tuple[Array, Array]:
         def estimate(steps: Array) -> tuple[Array, Array]:
-            """Return the slopes (..., p, n), and the relative changes of the response (..., p)."""
             values, slopes, changes = self._fourth_order(function, *np.atleast_2d(theta, steps))
             if (undefined := ~np.isfinite(values)).any():
                 values[undefined] = slopes[:, undefined] = changes[:, undefined] = 0
@@ -90,22 +95,59 @@ class Differences:
             steps = np.where(faint, wider, steps)
             slopes, change = estimate(steps)
 
-        best, errors = steps, np.full(theta.shape, np.inf)
-        searching = change != 0
-        while searching.any():
-            steps = np.where(searching, steps / 4, steps)
-            previous, (slopes, change) = slopes, estimate(steps)
-            gaps = np.abs(slopes - previous) / np.abs(slopes).max(axis=-1, keepdims=True)
-            error = gaps.max(axis=-1)
-            better = searching & (error < errors)
-            best = np.where(better, np.where(error < _ACCURATE, steps, 4 * steps), best)
-            errors = np.where(better, error, errors)
-            # Noise spoils most rows as steps shrink, and a kink only a few. Far below its
-            # noise, an adaptive solver is smooth again, but with the wrong slope.
-            noisy = ~better & (errors < 0.2) & (2 * (gaps > 1e-7).sum(-1) > (slopes != 0).sum(-1))
-            spent = (change < 1e-14) | (steps < 64 * np.spacing(np.abs(theta))) | (steps < 1e-60)
-            searching &= ~((errors < _ACCURATE) | noisy | spent)
+        best, errors, found = _shrink(estimate, theta, steps, slopes, change)
+        if (local := _local_slopes(estimate, theta, found)) is not None:
+            best, errors, _ = _shrink(estimate, theta, steps, slopes, change, local)
         return np.where(errors < 1, best, first / 64), np.minimum(errors, 1.0)
+
+
+def _shrink(
+    estimate: _Estimator,
+    theta: Array,
+    steps: Array,
+    slopes: Array,
+    change: Array,
+    local: Array | None = None,
+) -> tuple[Array, Array, Array]:
+    """Return the steps at which successive estimates agree best, their errors and their slopes.
+
+    Where ``local`` slopes are given and are not NaN, an estimate must be like them too.
+    """
+    best, errors, found = steps, np.full(theta.shape, np.inf), slopes
+    searching = change != 0 if local is None else (change != 0) | ~np.isnan(local[..., 0])
+    while searching.any():
+        steps = np.where(searching, steps / 4, steps)
+        previous, (slopes, change) = slopes, estimate(steps)
+        gaps = _gaps(slopes, previous)
+        error = gaps.max(axis=-1)
+        is_aliased = np.False_ if local is None else _gaps(local, slopes).max(axis=-1) > _LOCAL
+        better = searching & (error < errors) & ~is_aliased
+        best = np.where(better, np.where(error < _ACCURATE, steps, 4 * steps), best)
+        errors, found = np.where(better, error, errors), np.where(better[..., None], slopes, found)
+        # Noise spoils most rows as steps shrink, and a kink only a few. Far below its
+        # noise, an adaptive solver is smooth again, but with the wrong slope.
+        noisy = ~better & (errors < 0.2) & (2 * (gaps > 1e-7).sum(-1) > (slopes != 0).sum(-1))
+        is_faint = (change < 1e-14) & ~is_aliased
+        spent = is_faint | (steps < 64 * np.spacing(np.abs(theta))) | (steps < 1e-60)
+        searching &= ~((errors < _ACCURATE) | noisy | spent)
+    return best, errors, found
+
+
+def _local_slopes(estimate: _Estimator, theta: Array, found: Array) -> Array | None:
+    """Return the slopes at tiny steps where they refute those ``found``, and NaN elsewhere.
+
+    Steps that span many periods, as of a phase that is a date, can agree on a wrong slope.
+    """
+    steps = _power_of_two(np.maximum(np.abs(theta), 1e-250)) * 2.0**-36
+    local, change = estimate(steps)
+    is_refuted = (_gaps(local, found).max(axis=-1) > _LOCAL) & (change > 1e-12)
+    if is_refuted.any():  # unless they are only rounding
+        is_refuted &= _gaps(local, estimate(3 * steps)[0]).max(axis=-1) < _LOCAL / 10
+    return np.where(is_refuted[..., None], local, np.nan) if is_refuted.any() else None
+
+
+def _gaps(slopes: Array, others: Array) -> Array:
+    return np.abs(slopes - others) / np.abs(slopes).max(axis=-1, keepdims=True)
 
 
 def _power_of_two(steps: Array) -> Array:

@@ -102,7 +102,8 @@ class Iterate:
 
     def is_within(self, offset: float, rounding: float) -> bool:
         """Return whether the relative offset (Bates and Watts 1981) is below ``offset``."""
-        floor = rounding * length(self.problem.target)
+        target = self.problem.target  # a large baseline adds only its last digits to the floor
+        floor = rounding * length(target - target.mean()) + min(rounding, 1e-14) * length(target)
         return self.newton[1] <= offset * self.norm + floor
 
 

@@ -31,6 +31,24 @@ def test_jacobian_of_a_peak_in_any_units_at_any_origin(power, origin, baseline):
     assert_columns_close(found, expected, 1e-6)
 
 
+@given(
+    date=st.sampled_from([100, 2020, 2048, 59_000, 2_459_000]),
+    period=st.one_of(st.sampled_from([0.5, 1, 4]), st.floats(0.1, 100)),
+    trend=st.sampled_from([0, 2, 30]),
+)
+def test_jacobian_of_cycles_far_from_the_origin(date, period, trend):
+    X = date + period * np.random.default_rng(0).uniform(0, 20, (30, 1))
+
+    def cycles(X, date, period, frequency):
+        t = X[:, 0]
+        return trend * (t - date) + np.sin(2 * np.pi * (t - date) / period) + np.cos(frequency * t)
+
+    theta = np.array([date, period, 1 / period])
+    complex_steps = [cycles(X, *(theta + 1e-30j * unit)).imag / 1e-30 for unit in np.eye(3)]
+    found = NonlinearRegressor(cycles, theta).jacobian(X)
+    assert_columns_close(found, np.transpose(complex_steps), 0.02)
+
+
 def test_jacobian_through_a_loose_solver():
     def loose(X, a, k):
         path = solve_ivp(lambda t, x: -k * x, (0, 4), [a], dense_output=True)
