@@ -104,7 +104,8 @@ class DesignProblem:
         goal, typical = self.goal, self._reference(256)
         sample = typical if self.pool is not None else self._joined(typical, self._extremes(128))
         tangents, weights = linearizations(model, goal, sample, few=True)
-        if len(steep := self._steep_points(tangents)):  # derivatives need steps that suit them
+        steep = self._steep_points(tangents, typical)
+        if len(steep):  # derivatives need steps that suit them
             sample = self._joined(sample, self.space.from_unit(steep))
         if len(steep) or goal.prior is not None:
             tangents, weights = linearizations(model, goal, sample)
@@ -156,11 +157,14 @@ class DesignProblem:
         least = np.linalg.eigvalsh(self.objective.base + runs.mT @ runs)[:, 0]
         return bool(least.max() < 1e-3 * min(len(rows), 10))
 
-    def _steep_points(self, tangents: list[Linearization]) -> Array:
+    def _steep_points(self, tangents: list[Linearization], typical: Rows) -> Array:
         found = [np.empty((0, len(self.space)))]
-        if self.pool is None and len(self.space) == 1 and not tangents[0].is_linear:
+        if self.pool is None and not tangents[0].is_linear:
+            origin = self.space.to_unit(typical)[0]
             found += [
-                steep_points(self.space, t.predict) for t in tangents if t.predict is not None
+                steep_points(self.space, t.predict, origin)
+                for t in tangents
+                if t.predict is not None
             ]
         return np.vstack(found)
 

@@ -16,7 +16,7 @@ from skdoe.optimal.models import is_parametric
 from skdoe.optimal.problem import DesignProblem
 from skdoe.optimal.simplex import Weighting, best_weights, tidied, weigh
 from skdoe.space import Space, SpaceLike, as_space
-from skdoe.space.search import climb
+from skdoe.space.search import climb, climb_near_ends
 from skdoe.utils.checks import check_positive
 from skdoe.utils.rows import as_rows, take
 from skdoe.utils.threads import blas_threads_for
@@ -215,7 +215,7 @@ def _peaks(
     def score(U: Array) -> Array:
         return design.sensitivity(design.objective.features(space.from_unit(U)))
 
-    peaks = climb(score, space, starts, rng)[0]
+    peaks = climb(score, space, climb_near_ends(score, space, starts), rng)[0]
     if space.rules:
         for radius in np.geomspace(0.1, 1e-4, 12):
             origins = np.repeat(peaks, 8, axis=0)

@@ -150,3 +150,18 @@ def test_a_normal_factor_has_its_weight_at_finite_quantiles():
 def test_an_empty_region_is_an_error(use):
     with pytest.raises(ValueError, match="empty"):
         use(ResponseSurface(1), Space([(0, 1)] * 2, [lambda X: X.sum(axis=1) <= -1]))
+
+
+@pytest.mark.parametrize("length", [3e3, 3e6, 3e7, 7e10])
+def test_a_fast_decay_on_a_long_range_is_measured_at_its_time_constant(length):
+    model = NonlinearRegressor(lambda X, a, k: a * np.exp(-k * X[:, 0]), [1, 1])
+    np.testing.assert_allclose(optimal_weights(model, [(0, length)]).points, [[0], [1]], atol=3e-3)
+
+
+@pytest.mark.parametrize("length", [1e4, 3e7])
+def test_a_fast_decay_beside_other_factors(length):
+    model = NonlinearRegressor(lambda X, a, k: a * X[:, 1:].prod(1) * np.exp(-k * X[:, 0]), [1, 1])
+    space = [(0, length), (1, 2), (1, 2)]
+    exact = OptimalSampler(model, space=space, random_state=0).sample(2)
+    for found in optimal_weights(model, space).points, np.sort(exact, axis=0):
+        np.testing.assert_allclose(found, [[0, 2, 2], [1, 2, 2]], atol=0.02)
