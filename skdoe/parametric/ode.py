@@ -109,8 +109,7 @@ class ODEModel:
                 times, moment = np.unique(X[rows, 0], return_inverse=True)
                 arguments = np.vstack([np.tile(sets, block.shape[1]), np.repeat(block, m, axis=1)])
                 systems = (group[rows] - first) * m + np.arange(m)[:, None]
-                states = self._states(times, arguments)[moment, systems]
-                values[:, rows] = self._observed(states, arguments[:, systems])
+                values[:, rows] = self._observations(times, arguments, moment, systems)
         return values if columns[0].ndim else values[0]
 
     def _check_functions(self, n_params: int, n_conditions: int) -> None:
@@ -126,6 +125,22 @@ class ODEModel:
                 check_call(function, rule, *first, *range(n_params + n_conditions))
         self._checked_for = n_params, n_conditions
 
+    def _observations(self, times: Array, arguments: Array, moment: Array, systems: Array) -> Array:
+        """Solve, and again more deeply while ``observe`` magnifies the absolute tolerance."""
+        values, own = np.full(systems.shape, np.nan), arguments[:, systems]
+        for depth in 1.0, 1e-20, 1e-80:
+            path, atol = self._states(times, arguments, depth)
+            states = path[moment, systems]
+            is_solved = np.isfinite(states).all(axis=-1)
+            values = np.where(is_solved, self._observed(states, own), values)
+            if not callable(self.observe):
+                break
+            blurred = self._observed(states + 10 * atol[systems] * (states != 0), own)
+            slack = 1e4 * self.rtol * np.abs(values[np.isfinite(values)]).max(initial=0)
+            if np.isclose(blurred, values, rtol=0, atol=slack, equal_nan=True)[is_solved].all():
+                break
+        return values
+
     def _observed(self, states: Array, arguments: Array) -> Array:
         if not callable(self.observe):
             if not -states.shape[-1] <= self.observe < states.shape[-1]:
@@ -136,26 +151,29 @@ class ODEModel:
         function = _Stacked(lambda t, *rest: [observe(*rest)], 1, x, arguments, [self.t0])
         return function(self.t0, x).reshape(states.shape[:-1])
 
-    def _states(self, times: Array, arguments: Array) -> Array:
-        """Return the states, of shape (n_times, n_systems, n_states)."""
+    def _states(self, times: Array, arguments: Array, depth: float) -> tuple[Array, Array]:
+        """Return the states (n_times, n_systems, n_states), and their absolute tolerances."""
         initial, n_systems = self.initial, arguments.shape[1]
         start = initial if callable(initial) else lambda *_: initial
         n_states = np.size(start(*arguments[:, 0]))
         zeros = np.zeros((n_states, n_systems))
         x0 = _Stacked(lambda t, x, *rest: start(*rest), n_states, zeros, arguments, [0])(0, zeros)
         try:
-            return self._solve(times, x0, arguments)
+            return self._solve(times, x0, arguments, depth)
         except (ODEintWarning, ArithmeticError):
             if n_systems == 1:
-                return np.full((len(times), 1, n_states), np.nan)
+                return np.full((len(times), 1, n_states), np.nan), zeros.T
         halves = np.array_split(arguments, 2, axis=1)
-        return np.concatenate([self._states(times, half) for half in halves], axis=1)
+        paths, atols = zip(*(self._states(times, half, depth) for half in halves), strict=True)
+        return np.concatenate(paths, axis=1), np.concatenate(atols)
 
-    def _solve(self, times: Array, x0: Array, arguments: Array) -> Array:
-        """Integrate with an absolute tolerance that suits the size of each state."""
+    def _solve(
+        self, times: Array, x0: Array, arguments: Array, depth: float
+    ) -> tuple[Array, Array]:
+        """Integrate with ``depth`` times the absolute tolerance that suits each state's size."""
         edges = np.unique([self.t0, *self.breakpoints[self.breakpoints < times[-1]], times[-1]])
         if len(edges) == 1:
-            return x0.T[None]
+            return x0.T[None], 0 * x0.T
         if not np.isfinite(x0).all():
             raise FloatingPointError
         middles = (edges[1:] + edges[:-1]) / 2
@@ -166,7 +184,7 @@ class ODEModel:
         sizes = own.max(axis=1)
         sizes = np.where(sizes > 0, sizes, sizes[sizes > 0].min(initial=1.0))
         scales = (own.T / sizes).max(axis=1)  # a tiny dose may be solved beside a large one
-        tolerances = 1e-4 * self.rtol * np.where(scales > 1e-100, scales, 1.0)[:, None]
+        tolerances = 1e-4 * depth * self.rtol * np.where(scales > 1e-100, scales, 1.0)[:, None]
         probes = edges[0] + (edges[-1] - edges[0]) * np.array([1e-3, 0.01, 0.1, 0.3, 0.6])
         grid = np.unique(np.concatenate([times, edges, probes]))
         for _ in range(4):
@@ -175,7 +193,7 @@ class ODEModel:
             if not (too_high := (reached < 1e-4 * sizes) & (reached > 0)).any():
                 break
             sizes = np.where(too_high, reached, sizes)
-        return path[np.searchsorted(grid, times)]
+        return path[np.searchsorted(grid, times)], tolerances * sizes
 
     def _integrate(
         self, rates: "_Stacked", grid: Array, edges: Array, x: Array, arguments: Array, atol: Array

@@ -152,3 +152,11 @@ def test_a_tiny_solution_is_accurate_beside_a_large_one():
     model = ODEModel(lambda t, x, a, k: -k * x, lambda a, k: [a])
     sizes, rates = np.array([[1.0], [1e-12]]), np.array([[0.01], [3.0]])
     np.testing.assert_allclose(model(T, sizes, rates), sizes * np.exp(-rates * T.T), rtol=1e-6)
+
+
+def test_an_observed_logarithm_follows_a_decay_over_many_decades():
+    model = ODEModel(lambda t, x, a, k: -k * x, lambda a, k: [a], lambda x, a, k: np.log(x[0]))
+    t = np.array([[1.0], [20], [45], [150]])
+    np.testing.assert_allclose(model(t, 10, 1), np.log(10) - t[:, 0], rtol=1e-7)
+    expected = np.hstack([0.1 * t**0, -t])
+    assert_columns_close(NonlinearRegressor(model, [10, 1]).jacobian(t), expected, 1e-6)

@@ -254,3 +254,13 @@ def test_a_start_whose_amplitude_is_far_too_small(top, unit):
     for half in np.geomspace(0.2, 20, 8):
         model = NonlinearRegressor(velocity, [top, half]).fit(TIMES, unit * y)
         np.testing.assert_allclose(model.params_, expected, rtol=1e-5)
+
+
+def test_a_large_baseline_does_not_end_the_search():
+    def decay(X, a, k, c):
+        return a * np.exp(-k * X[:, 0]) + c
+
+    X = np.linspace(0, 5, 20)[:, None]
+    y = decay(X, 3, 1, 0.5) + np.random.default_rng(0).normal(0, 0.02, 20)
+    found = NonlinearRegressor(decay, [1, 2, 1e10]).fit(X, y + 1e10).params_ - [0, 0, 1e10]
+    np.testing.assert_allclose(found, curve_fit(decay, X, y, [1, 2, 0])[0], atol=1e-4)
