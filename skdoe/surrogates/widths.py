@@ -8,6 +8,8 @@ from skdoe.utils.checks import by_name
 from skdoe.utils.encoding import InputEncoder
 from skdoe.utils.typing import Array
 
+_CROWDED = 0.1
+
 
 def is_tuned(value: Any) -> bool:
     """Return whether a parameter asks to be chosen by leave-one-out."""
@@ -45,6 +47,20 @@ def widths_from(encoder: InputEncoder, rates: Array) -> Array:
 def given_rates(encoder: InputEncoder, name: str, widths: Any) -> Array | None:
     """Do as :func:`rates_from` for a parameter that may be ``"loo"``, which gives None."""
     return None if is_tuned(widths) else rates_from(encoder, f"{name}, unless it is 'loo',", widths)
+
+
+def crowding(U: Array, groups: Array) -> Array:
+    """Return the log of each input's range over the part of it that the rows occupy.
+
+    It is 0 unless far rows or clusters leave nearly all of the range empty.
+    """
+    logs = np.zeros(groups.max(initial=-1) + 1)
+    gaps = np.diff(np.sort(U, axis=0), axis=0, prepend=0, append=1)
+    for j in np.flatnonzero((gaps * (gaps > 0.05)).sum(axis=0) > 1 - 2 * _CROWDED):
+        if len(own := gaps[gaps[:, j] > 1e-8, j]) >= 10:
+            occupied = np.minimum(own, 10 * np.quantile(own, 0.8)).sum()
+            logs[groups[j]] = -np.log(occupied) * (occupied < _CROWDED)
+    return logs
 
 
 def default_rates(groups: Array) -> Array:

@@ -10,6 +10,9 @@ import numpy as np
 
 from skdoe.utils.typing import Array
 
+#: The least and the greatest strength. Floats are coarser near 1 than near 0.
+STRENGTHS = (-33.0, 35.0)
+
 
 class LogWarp:
     """The map for ``strength`` t, an array that broadcasts against the points."""
@@ -57,6 +60,7 @@ class LogWarp:
 def centring_strengths(U: Array) -> Array:
     """Return the strengths of the warps that would move each column's median to the middle."""
     medians = np.median(U, axis=0)
-    # A median at the lower end shows ties there, and not an input that spans many decades.
-    medians = np.clip(medians, np.where(medians > 0, 1e-7, 1e-3), 1 - 1e-3)
+    # A median at an end shows ties there, and not an input that spans many decades.
+    least = np.where((medians > 0) & (medians < 1), 1e-7, 1e-3)
+    medians = np.clip(medians, least, 1 - least)
     return 2 * np.log((1 - medians) / medians)

@@ -144,11 +144,12 @@ def test_noisy_responses_cut_at_zero_are_fitted_as_well_as_by_one_kernel():
 
 @pytest.mark.parametrize("model", [KrigingRegressor(), AnovaGPRegressor()])
 @pytest.mark.parametrize("decades", [6, 12])
-def test_the_lowest_decades_of_an_input_do_not_pass_for_noise(model, decades):
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_last_decades_of_an_input_do_not_pass_for_noise(model, decades, sign):
     for seed in range(10):
         U = np.random.default_rng(seed).random((230, 2))
         U[:30, 0] = [0, 1, *np.clip(1.15 * U[2:30, 0] - 0.1, 0, 1)]
-        X = np.column_stack([10 ** (decades * (U[:, 0] - 1)), U[:, 1]])
+        X = np.column_stack([sign * 10 ** (decades * (U[:, 0] - 1)), U[:, 1]])
         y = np.sin(6 * U[:, 0]) + U[:, 1]
         assert model.fit(X[:30], y[:30]).score(X[30:], y[30:]) > 0.999
 

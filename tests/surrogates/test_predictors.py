@@ -380,3 +380,20 @@ def test_a_constant_column_costs_no_degree_of_freedom():
     assert TanhNetwork(1, random_state=0).fit(wide, y).dof_ == 25 - 4
     rivals = ModelComparison([("line", ResponseSurface(1)), ("bend", ResponseSurface(2))])
     assert_allclose(rivals.fit(wide, y).probabilities_, rivals.fit(narrow, y).probabilities_)
+
+
+@pytest.mark.parametrize(
+    "model", [KrigingRegressor(), KrigingRegressor("matern52"), LSSVR(), NadarayaWatson()], ids=repr
+)
+@pytest.mark.parametrize("n", [150, 900])
+@pytest.mark.parametrize("layout", ["far row", "clusters"])
+def test_an_input_whose_range_is_nearly_empty_is_still_resolved(model, n, layout):
+    rng = np.random.default_rng(n)
+    U = rng.random((n + 200, 2))
+    X, truth = U.copy(), np.sin(5 * U[:, 0]) + U[:, 1] ** 2
+    if layout == "far row":
+        X[0, 0] = 1e4
+    else:
+        X[:, 0] += 1e3 * rng.integers(3, size=len(X))
+    y = truth[:n] + rng.normal(0, 0.05, n)
+    assert clone(model).fit(X[:n], y).score(X[n:], truth[n:]) > 0.9

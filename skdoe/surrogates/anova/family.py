@@ -12,7 +12,7 @@ from skdoe.surrogates.anova.laws import InputLaws
 from skdoe.surrogates.gp.likelihood import Block, Parameters
 from skdoe.surrogates.gp.observations import Observations
 from skdoe.utils.typing import Array, Rows
-from skdoe.utils.warp import LogWarp, centring_strengths
+from skdoe.utils.warp import STRENGTHS, LogWarp, centring_strengths
 
 #: No term has more inputs. One of this order already has 254 ancestors.
 MAX_ORDER = 8
@@ -77,7 +77,7 @@ class AnovaFamily:
         return {
             # Below a rate of e⁻³ a factor is a straight line, and rounding eats its digits.
             "rates": Block(np.full(d, 0.5), 0.7, -3.0, 6.0, shared=1.0),
-            "warps": Block(0.5 * skews, np.hypot(1.0, 0.5 * skews), -14.0, 35.0, 1.5),
+            "warps": Block(0.5 * skews, np.hypot(1.0, 0.5 * skews), *STRENGTHS, stride=1.5),
             "shares": Block(np.full(d, -1.5), 3.5, -30.0, 8.0, 2.0, shared=2.0),
             "orders": Block(orders, 0.8, -30.0, 10.0, 2.0),
             "own": Block(np.zeros(len(self.terms or ())), 1.5, -30.0, 30.0, 2.0),

@@ -12,7 +12,7 @@ from skdoe.kernels.kernel import INTRINSIC, Contraction, Kernel
 from skdoe.surrogates.gp.likelihood import Block, Parameters
 from skdoe.surrogates.gp.observations import Observations
 from skdoe.utils.typing import Array
-from skdoe.utils.warp import LogWarp
+from skdoe.utils.warp import STRENGTHS, LogWarp
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +61,12 @@ class KernelFamily:
             # Distances grow as √d. Beside ridges, the inputs themselves may not matter at all.
             centre, shared = (-2.0, 3.0) if self.n_ridges else (0.0, 1.5)
             centres = np.full(d, centre - 0.5 * np.log(d))
-            blocks["rates"] = Block(centres, self.spread, -14.0, 7.0, shared=shared)
+            blocks["rates"] = Block(centres, self.spread, -14.0, 16.0, shared=shared)
         if self.skews is not None:
             spreads = np.hypot(0.7, 0.5 * self.skews)
             # A mild skew may be chance, or where the runs clustered. A strong one is the input's.
             centres = self.skews - 0.5 * np.clip(self.skews, -8, 8)
-            blocks["warps"] = Block(centres, spreads, -14.0, 35.0, stride=1.5)
+            blocks["warps"] = Block(centres, spreads, *STRENGTHS, stride=1.5)
         if self.structure == "anova":
             blocks["shares"] = Block(np.full(d, -1.5), 3.0, -20.0, 12.0, stride=2.0, shared=2.0)
         if self.n_ridges:

@@ -58,8 +58,9 @@ class Observations:
         A search on a nearly singular likelihood magnifies the last bits, which depend on the
         user's units and on the order of the rows. On these it takes the very same steps.
         """
-        # An input that spans many decades has its information in its smallest values.
+        # An input that spans many decades has its information near one of its ends.
         U = np.where(self.U < 2.0**-14, _rounded_mantissas(self.U), _rounded(self.U))
+        U = np.where(self.U > 1 - 2.0**-14, _rounded(self.U, 46), U)
         y, known = _rounded(self.y), _rounded_mantissas(self.known)
         order = np.lexsort([known[: len(U)], y[: len(U)], *U.T])
         return replace(self, U=U, y=y, known=known).subset(order)
@@ -75,8 +76,8 @@ class Observations:
         return replace(self, U=self.U[sites], y=self.y[rows], F=F, known=known, relative=relative)
 
 
-def _rounded(values: Array) -> Array:
-    return np.rint(values * 2.0**30) / 2.0**30
+def _rounded(values: Array, bits: int = 30) -> Array:
+    return np.rint(values * 2.0**bits) / 2.0**bits
 
 
 def _rounded_mantissas(values: Array) -> Array:

@@ -10,6 +10,7 @@ from skdoe.surrogates.gp.blend import blend_weights
 from skdoe.surrogates.gp.families import KernelFamily
 from skdoe.surrogates.gp.likelihood import TOLERANCE, Estimate, F_co, Family, Likelihood, Parameters
 from skdoe.surrogates.gp.observations import Observations
+from skdoe.surrogates.widths import crowding
 from skdoe.utils.typing import Array
 
 KernelFit: TypeAlias = Estimate[KernelFamily]
@@ -18,7 +19,7 @@ KernelFit: TypeAlias = Estimate[KernelFamily]
 MAX_ROWS = 2000
 _COLD_ROWS = 256  # larger data are first searched on half their rows
 _REFINED = 3
-_STRONG_SKEW = 6.0  # the median lies in the lowest twentieth of the range
+_STRONG_SKEW = 6.0  # the median lies in an outer twentieth of the range
 
 
 def on_subsets(
@@ -83,6 +84,8 @@ def fit_cold(family: KernelFamily, data: Observations, warp_response: bool = Fal
     # From little noise the search moves to more if the data ask; the reverse seldom happens.
     start: Parameters = {"rates": 1.2 - 0.5 * np.log(max(family.n_inputs, 1)), "nugget": -12.0}
     best = likelihood.maximize(start)
+    if "rates" in best.parameters and (shifts := crowding(data.U, family.groups)).any():
+        best = _better(best, {**start, "rates": start["rates"] + shifts, "warps": 0.0})
     if _is_noisy(best):
         return look_closer(best)
     if family.name == "gaussian":
@@ -112,10 +115,10 @@ def without_noise(best: Estimate[F_co]) -> Estimate[F_co]:
 
 
 def with_all_decades(best: Estimate[F_co], skews: Array | None) -> Estimate[F_co]:
-    """Too weak a warp squeezes an input's lowest decades, whose effect then passes for noise."""
-    if skews is None or skews.max() < _STRONG_SKEW or best.nugget < 1e-8:
+    """Too weak a warp squeezes an input's last decades, whose effect then passes for noise."""
+    if skews is None or np.abs(skews).max() < _STRONG_SKEW or best.nugget < 1e-8:
         return best
-    warps = np.where(skews >= _STRONG_SKEW, 1.2 * skews, best.parameters["warps"])
+    warps = np.where(np.abs(skews) >= _STRONG_SKEW, 1.2 * skews, best.parameters["warps"])
     return _better(best, {**best.parameters, "warps": warps, "nugget": -12.0})
 
 

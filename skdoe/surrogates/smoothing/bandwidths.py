@@ -8,6 +8,7 @@ import numpy as np
 
 from skdoe.kernels.smoothing import Leaves, arrange, smooth
 from skdoe.surrogates.descent import descend
+from skdoe.surrogates.widths import crowding
 from skdoe.utils.typing import Array
 
 #: A ridge that only keeps a local plane defined where the runs do not determine one.
@@ -165,9 +166,12 @@ def tuned(smoother: Smoother) -> Smoother:
     else:
         rates, ridge = rule_of_thumb(smoother), 0.1
         shifts = np.arange(-1.4, 1.5 + max(finest - np.log(rates[0]), -1.0), 0.7)
+    logs = np.log(rates) + shifts[:, None]
+    if (crowded := crowding(smoother.U[:5000], smoother.groups)).any():
+        logs = np.vstack([logs, logs + crowded])
     base = replace(smoother, rates=rates)
     bounds = np.log([[_LEAST_RATE] * d + [LEAST_RIDGE], [1e7] * d + [100.0]])
-    starts = [np.clip(np.append(np.log(rates) + shift, np.log(ridge)), *bounds) for shift in shifts]
+    starts = [np.clip(np.append(own, np.log(ridge)), *bounds) for own in logs]
     start = min(starts, key=lambda theta: Trial(base, theta, slopes=False).loss)
     evaluate, strides = partial(Trial, base), np.append(np.full(d, 0.7), 3.0)
     tolerance = 0.03 * max(1.0, n / _COLD_ROWS) ** 0.5
