@@ -30,6 +30,7 @@ from skdoe.posterior.adapters import MappedPosterior, posterior_of, send_through
 from skdoe.posterior.base import Posterior
 from skdoe.space import Space, as_space
 from skdoe.utils.checks import check_count
+from skdoe.utils.rows import unmasked
 from skdoe.utils.typing import Array, Rows
 
 
@@ -105,7 +106,7 @@ class ActiveLearner(RegressorMixin, LearnerSettings):
         if y is None:
             raise ValueError("ActiveLearner requires y to be passed, but the target y is None.")
         campaign = self._prepared(None, X)
-        labels = column_or_1d(y, warn=True)
+        labels = column_or_1d(unmasked(y), warn=True)
         check_consistent_length(X, labels)
         planner = self._planner(campaign, X, is_labelled=True)
         pool = planner.domain

@@ -18,6 +18,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 from joblib.parallel import LokyBackend, get_active_backend
 
 from skdoe.utils.calls import check_call
+from skdoe.utils.rows import unmasked
 
 if TYPE_CHECKING:  # each worker imports this module, and need not wait for pandas or SciPy
     from skdoe.active.runs import RunTable
@@ -173,12 +174,13 @@ def call_once(oracle: Callable[..., Any], point: Any, position: int) -> Outcome:
         return Outcome(position, np.nan, message, traceback=traceback.format_exc())
     y, slopes = result if isinstance(result, tuple) and len(result) == 2 else (result, ...)
     with suppress(TypeError, ValueError, OverflowError):
-        response = float(np.asarray(y).item())
+        response = float(np.asarray(unmasked(y)).item())
         if slopes is ... or not np.isfinite(response):
             return Outcome(position, response)
         if isinstance(slopes, dict):
             slopes = [slopes.get(name, np.nan) for name in point]
-        return Outcome(position, response, gradient=np.array(slopes, float).reshape(len(point)))
+        gradient = np.array(unmasked(slopes), float).reshape(len(point))
+        return Outcome(position, response, gradient=gradient)
     message = (
         "The oracle must return one number, or a number and one derivative per factor; "
         f"it returned {result!r}."

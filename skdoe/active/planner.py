@@ -14,6 +14,7 @@ from skdoe.active.rows import RowMaker
 from skdoe.active.runs import UNASKED, RunTable
 from skdoe.posterior.adapters import has_posterior, posterior_of, unwrap
 from skdoe.posterior.base import Posterior
+from skdoe.sampling.pools import occurrence
 from skdoe.utils.random import seeded
 from skdoe.utils.rows import stack
 from skdoe.utils.threads import blas_threads_for
@@ -102,6 +103,8 @@ class Planner:
             if not (is_inside := space.within(design)).any():
                 raise ValueError(f"The space of initial lies outside the learner's, {space}.")
             design = design[is_inside]
+            if not sampler.replicates:  # constraints may leave fewer settings than were asked for
+                design = design[occurrence(design, told) == 0]
         design = design[is_asked.sum() :][: min(n, end - len(table))]
         return design[distances(space, design, table.values, np.inf) > SAME_RUN]
 

@@ -11,6 +11,7 @@ from skdoe.active.matching import Told
 from skdoe.active.runs import OWN_COLUMNS, UNASKED, Run, input_columns
 from skdoe.active.text import fold, is_blank, is_missing, parse_number
 from skdoe.space import Space
+from skdoe.utils.rows import unmasked
 from skdoe.utils.typing import Rows
 
 
@@ -42,7 +43,7 @@ def _as_table(X: Any, y: Any, space: Space | None) -> Rows:
         return X
     elif isinstance(X, list | tuple) and X and isinstance(X[0], Mapping | pd.Series):
         return pd.DataFrame(list(X))
-    table = np.asarray(X, dtype=object)
+    table = np.asarray(unmasked(X), dtype=object)
     is_column = not is_single and (space is None or len(space) == 1)
     return table if table.ndim > 1 else table.reshape((-1, 1) if is_column else (1, -1))
 
@@ -65,7 +66,7 @@ def read_told(space: Space, is_pool: bool, X: Rows, y: Any, gradients: Any) -> T
     if gradients is not None:
         if isinstance(gradients, pd.DataFrame | Mapping | pd.Series) and space.names:
             gradients = _as_table(gradients, y, space)[space.names]
-        slopes = np.atleast_2d(np.asarray(gradients, dtype=object))
+        slopes = np.atleast_2d(np.asarray(unmasked(gradients), dtype=object))
         if slopes.shape != (len(X), len(space)) and not len(space) == 1 == slopes.size / len(X):
             raise ValueError(
                 f"gradients must have shape {(len(X), len(space))}; got {np.shape(gradients)}."
@@ -152,7 +153,7 @@ def _responses(y: Any, labels: list[Any], numbers: list[Any] | None) -> list[Any
                     "X and y have the same index in different orders. Pass y.loc[X.index] to "
                     "match them by label, or y.to_numpy() to match them by position."
                 )
-    responses = np.asarray(y, dtype=object)
+    responses = np.asarray(unmasked(y), dtype=object)
     if responses.size != len(labels) or np.squeeze(responses).ndim > 1 or y is None:
         raise ValueError(
             f"y must hold one response for each of the {len(labels)} rows; got "

@@ -13,7 +13,7 @@ from skdoe.parametric.derivatives import Differences
 from skdoe.parametric.function import SetFunction
 from skdoe.utils.calls import check_call
 from skdoe.utils.checks import check_count, require_memory
-from skdoe.utils.rows import map_blocks
+from skdoe.utils.rows import map_blocks, unmasked
 from skdoe.utils.typing import Array
 
 
@@ -155,7 +155,7 @@ class Target:
     ) -> Array:
         with np.errstate(all="ignore"):
             raw = function(theta) if self._vectorized else [function(row) for row in theta]
-        values = np.asarray(raw, dtype=np.float64)
+        values = np.asarray(unmasked(raw), dtype=np.float64)
         if values.size != len(theta) * math.prod(shape):
             wanted = (len(theta), *shape) if self._vectorized else shape
             given = theta.shape if self._vectorized else theta.shape[1:]

@@ -13,7 +13,7 @@ from skdoe.sampling.voids import probe_points, rim_of_largest_void, voids
 from skdoe.space import Space, SpaceLike, as_space
 from skdoe.utils.checks import check_positive
 from skdoe.utils.encoding import is_clean
-from skdoe.utils.rows import blocks
+from skdoe.utils.rows import blocks, unmasked
 from skdoe.utils.typing import Array, Rows
 
 _MAX_VERTICES = 1.1e5  # of a Voronoi diagram, for an exact fill distance
@@ -29,7 +29,7 @@ def unit_design(
 ) -> tuple[Space, Array]:
     """Return the space, by default the unit cube, and the checked unit points of a design."""
     if space is None:
-        U = X if is_clean(X, 2) else check_array(X, dtype=np.float64, input_name="X")
+        U = X if is_clean(X, 2) else check_array(unmasked(X), dtype=np.float64, input_name="X")
         space = _unit_cube(U.shape[1])
     else:
         space = as_space(space)

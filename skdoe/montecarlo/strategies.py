@@ -22,7 +22,7 @@ from skdoe.space import Space, as_space
 from skdoe.surrogates.kriging.regressor import KrigingRegressor
 from skdoe.utils.checks import check_count, check_positive
 from skdoe.utils.random import as_generator, draw_seed
-from skdoe.utils.rows import as_rows, take
+from skdoe.utils.rows import as_rows, take, unmasked
 from skdoe.utils.typing import Array, Rows, Seed
 
 _N_TEST = 512
@@ -105,7 +105,7 @@ def compare_strategies(
         raise ValueError("X_test and y_test go together.")
     study = _Study(
         X,
-        None if y is None else np.asarray(y, dtype=np.float64),
+        None if y is None else np.asarray(unmasked(y), dtype=np.float64),
         oracle,
         check_positive("noise_std", noise_std, allow_zero=True),
         X_test,
@@ -215,4 +215,4 @@ class _Study:
                 X, X_test, y, y_test = train_test_split(X, y, random_state=seed)
             assert y is not None
             learner.fit(X, y + self.noise_std * rng.standard_normal(y.shape))
-        return X_test, np.ravel(np.asarray(y_test, dtype=np.float64))
+        return X_test, np.ravel(np.asarray(unmasked(y_test), dtype=np.float64))

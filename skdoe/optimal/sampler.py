@@ -91,7 +91,7 @@ class OptimalSampler(Sampler):
     1.0
     """
 
-    _replicates: ClassVar[bool] = True
+    replicates: ClassVar[bool] = True
     #: The existing runs as they were given: a unit point cannot lie beyond a range or off a step.
     _existing: Rows | None = None
 

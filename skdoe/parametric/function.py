@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from skdoe.utils.rows import unmasked
 from skdoe.utils.typing import Array
 
 #: Maps parameter sets (m, p) to responses (m, n), and one set (p,) to (n,).
@@ -89,7 +90,7 @@ class ModelFunction:
     def _together(self, X: Array, sets: Array) -> Array:
         # Copies, since a function may well convert its units in place.
         columns = sets.T.copy().reshape(-1, len(sets), *self._column[1:])
-        values = self.func(X.copy("K"), *columns)
+        values = unmasked(self.func(X.copy("K"), *columns))
         shape = (len(sets), len(X), 1)[: len(self._column)]
         values = np.asarray(values, dtype=np.float64)
         return (values if values.shape == shape else values + np.zeros(shape)).reshape(shape[:2])
@@ -98,7 +99,7 @@ class ModelFunction:
         values = np.empty((len(sets), len(X)))
         for row, theta in zip(values, sets, strict=True):
             try:
-                row[:] = np.ravel(self.func(X.copy("K"), *theta))
+                row[:] = np.ravel(unmasked(self.func(X.copy("K"), *theta)))
             except (ArithmeticError, np.linalg.LinAlgError):
                 row[:] = np.nan
             except ValueError as error:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from skdoe.utils.checks import check_positive, check_weights, is_auto
+from skdoe.utils.rows import unmasked
 from skdoe.utils.typing import Array
 
 
@@ -32,7 +33,7 @@ class Whitener:
         elif known is not None:
             if sample_weight is not None:
                 raise ValueError(f"{name} already weighs the runs; leave sample_weight out.")
-            self._read_covariance(np.asarray(known, dtype=np.float64), n, name)
+            self._read_covariance(np.asarray(unmasked(known), dtype=np.float64), n, name)
         if sample_weight is not None:
             weights = check_weights(sample_weight, n)
             self.n_runs = int(np.count_nonzero(weights))

@@ -15,7 +15,7 @@ from skdoe.sampling.pools import candidates, occurrence, usable
 from skdoe.space import Space, SpaceLike, as_space
 from skdoe.utils.checks import check_count, require_memory
 from skdoe.utils.random import as_generator
-from skdoe.utils.rows import as_rows, take
+from skdoe.utils.rows import as_rows, take, unmasked
 from skdoe.utils.typing import Array, Rows, Seed
 
 
@@ -49,7 +49,7 @@ class Sampler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
     """
 
     #: Whether a design may run a setting twice although the space has others.
-    _replicates: ClassVar[bool] = False
+    replicates: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -154,7 +154,7 @@ class Sampler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         pool, earlier = space.position(values), _unit_points(space, existing)
         del values  # a pool may be large
         pool = pool[inside]
-        repeats = np.zeros(len(pool)) if self._replicates else occurrence(pool, earlier)
+        repeats = np.zeros(len(pool)) if self.replicates else occurrence(pool, earlier)
         fresh = np.flatnonzero(repeats == 0)
         if len(fresh) <= n:
             return inside[np.argsort(repeats, kind="stable")[:n]]
@@ -238,7 +238,8 @@ class Sampler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         space = getattr(self, "space_", None) if not reset else self.space
         has_levels = space is not None and as_space(space).is_categorical.any()
-        return validate_data(self, X, reset=reset, dtype=object if has_levels else np.float64)
+        dtype = object if has_levels else np.float64
+        return validate_data(self, unmasked(X), reset=reset, dtype=dtype)
 
     def _size(
         self, n: int | None, space: Space, n_rows: int | None, existing: Rows | None = None
@@ -260,7 +261,7 @@ class Sampler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
     ) -> Array:
         """Return exactly ``n`` feasible unit points: those of ``_design``, completed."""
         U = space.snap(self._design(space, n, existing, rng))
-        is_kept = space.feasible(U) if self._replicates else usable(space, U, existing)
+        is_kept = space.feasible(U) if self.replicates else usable(space, U, existing)
         U = U.compress(is_kept, axis=0)
         if len(U) == n:
             return U

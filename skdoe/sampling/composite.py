@@ -39,7 +39,7 @@ class CentralCompositeSampler(Sampler):
     (15, 3)
     """
 
-    _replicates = True
+    replicates = True
 
     def __init__(
         self,

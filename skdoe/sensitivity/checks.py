@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from skdoe.utils.encoding import response_scale
+from skdoe.utils.rows import unmasked
 from skdoe.utils.typing import Array
 
 
@@ -12,7 +13,7 @@ def as_outputs(outputs: Any, n_rows: int, source: str) -> Array:
     """Return ``outputs`` as floats of shape (n_rows,), or raise, naming their ``source``."""
     if np.iscomplexobj(outputs):
         raise ValueError(f"{source} must be real; analyse the modulus, or one part.")
-    y = np.array(outputs, dtype=np.float64)
+    y = np.array(unmasked(outputs), dtype=np.float64)
     if y.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"{source} must have one number for each of the {n_rows:,} rows; got shape "

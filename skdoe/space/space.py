@@ -12,7 +12,7 @@ from skdoe.space.constraints import Constraint, Polytope
 from skdoe.space.factors import SEARCH_TAIL, Categorical, Constant, Factor, Real, as_factor
 from skdoe.utils.calls import check_takes_rows
 from skdoe.utils.encoding import categorical_levels, is_clean
-from skdoe.utils.rows import call_on_rows, stack
+from skdoe.utils.rows import call_on_rows, stack, unmasked
 from skdoe.utils.typing import Array, Rows
 
 
@@ -97,7 +97,7 @@ class Space:
         levels = categorical_levels(X)
         numeric = X.iloc[:, [j not in levels for j in range(X.shape[1])]] if levels else X
         values = check_array(
-            numeric if not levels else numeric.to_numpy(),
+            unmasked(numeric) if not levels else numeric.to_numpy(),
             dtype=np.float64,
             input_name="X",
             ensure_min_features=int(not levels),
@@ -193,7 +193,7 @@ class Space:
                 )
             columns = [X[name] for name in names]
         else:
-            table = np.asarray(X, dtype=object if self.is_categorical.any() else None)
+            table = np.asarray(unmasked(X), dtype=object if self.is_categorical.any() else None)
             if table.ndim != 2 or table.shape[1] != len(self):
                 raise ValueError(
                     f"X must have shape (n, {len(self)}), one column per factor of the space; "

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from skdoe.utils.rows import unmasked
 from skdoe.utils.typing import Array
 
 
@@ -103,7 +104,7 @@ def positions(wanted: Any, labels: Sequence[Any], option: str, least: int = 1) -
 
 def check_variances(y_var: Any, n: int) -> Array:
     """Return ``y_var`` as the variance of each of ``n`` runs, or raise."""
-    variances = np.asarray(y_var, dtype=np.float64)
+    variances = np.asarray(unmasked(y_var), dtype=np.float64)
     if variances.shape not in [(), (n,)] or not (np.isfinite(variances) & (variances >= 0)).all():
         raise ValueError(f"y_var must be one finite variance or {n} of them, none negative.")
     return np.full(n, variances)

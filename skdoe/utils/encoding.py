@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, check_consistent_length, validate_data
 
+from skdoe.utils.rows import unmasked
 from skdoe.utils.typing import Array, Rows
 
 
@@ -136,7 +137,7 @@ class InputEncoder:
                 f"{self.owner} needs dense data, and X is sparse. Use X.toarray(); in a Pipeline, "
                 "OneHotEncoder(sparse_output=False) or ColumnTransformer(sparse_threshold=0)."
             )
-        return check_array(X, dtype=np.float64, input_name="X", estimator=self.owner)
+        return check_array(unmasked(X), dtype=np.float64, input_name="X", estimator=self.owner)
 
 
 class FormulaEncoder(InputEncoder):
@@ -189,7 +190,7 @@ def read_training_data(
     encoder = encoder_type(X, type(estimator).__name__)
     values = encoder.values(X)
     if not (is_clean(y, 1) and len(y) == len(values)):
-        y = validate_data(estimator, y=y, multi_output=multi_output, y_numeric=True)
+        y = validate_data(estimator, y=unmasked(y), multi_output=multi_output, y_numeric=True)
         check_consistent_length(values, y)
     validate_data(estimator, X, skip_check_array=True, y=y)
     if encoder_type is not FormulaEncoder:  # a formula knows what an input does without runs

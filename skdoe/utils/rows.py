@@ -11,9 +11,15 @@ from skdoe.utils.typing import Array, Rows
 BLOCK_FLOATS = 2**17  # a block's work arrays stay in the processor's cache
 
 
+def unmasked(values: Any) -> Any:
+    """Return ``values`` with NaN for any masked entry, which ``np.asarray`` would uncover."""
+    is_masked = isinstance(values, np.ma.MaskedArray)
+    return np.where(values.mask, np.nan, values.data) if is_masked else values
+
+
 def as_rows(X: Rows) -> Rows:
     """Return a DataFrame or sparse matrix as it is, and anything else as an array."""
-    return X if hasattr(X, "iloc") or hasattr(X, "tocsr") else np.asarray(X)
+    return X if hasattr(X, "iloc") or hasattr(X, "tocsr") else np.asarray(unmasked(X))
 
 
 def take(X: Rows, index: Any) -> Rows:
@@ -50,7 +56,7 @@ def call_on_rows(name: str, function: Callable[[Rows], Any], X: Rows) -> Any:
         if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "biuf"
     }
     try:
-        return function(X.astype(plain) if plain else X.copy())
+        return unmasked(function(X.astype(plain) if plain else X.copy()))
     except pd.errors.InvalidIndexError as error:
         raise TypeError(
             f"{name} gets named rows as a DataFrame, and indexes them as an array. Write "

@@ -281,3 +281,15 @@ def test_one_failure_bars_only_its_vicinity():
     y = np.where(X[:, 0] > 0.9, np.nan, wave(X))
     across = np.array([[0.1, X[np.isnan(y), 1].item()], X[np.isnan(y)][0] + 0.01])
     assert quick("max_mse", space=SQUARE).tell(X, y).ask(1, across)[0, 0] == 0.1
+
+
+@pytest.mark.parametrize(
+    ("space", "n_feasible"),
+    [
+        (Space(dict.fromkeys("ab", Integer(1, 3)), [lambda X: X["a"] < X["b"]]), 3),
+        (Space(dict.fromkeys("abcd", Integer(0, 1)), [Constraint(low=2, high=2)]), 6),
+    ],
+)
+def test_the_initial_design_repeats_none_of_a_few_feasible_settings(space, n_feasible):
+    learner = ActiveLearner(space=space, random_state=0).run(lambda a, b, **_: a + b * b)
+    assert len(learner.runs_) == len(learner.runs_.drop_duplicates(space.names)) == n_feasible

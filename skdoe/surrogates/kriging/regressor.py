@@ -18,6 +18,7 @@ from skdoe.surrogates.kriging.setup import KrigingSetup, Runs
 from skdoe.utils.checks import by_name, check_count, check_keeps_runs, check_variances
 from skdoe.utils.encoding import InputEncoder, read_training_data
 from skdoe.utils.random import as_generator
+from skdoe.utils.rows import unmasked
 from skdoe.utils.threads import blas_threads_for
 from skdoe.utils.typing import Array, Rows, Seed
 
@@ -250,7 +251,7 @@ def _per_column(name: str, given: Any, shape: tuple[int, ...], n_outputs: int) -
     """Split an optional argument of ``fit`` among the columns of y."""
     if given is None:
         return [None] * n_outputs
-    array = np.asarray(given, dtype=np.float64)
+    array = np.asarray(unmasked(given), dtype=np.float64)
     if array.shape == (*shape, n_outputs):
         return list(np.moveaxis(array, -1, 0))
     if array.shape == shape and (len(shape) == 1 or n_outputs == 1):
