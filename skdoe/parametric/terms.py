@@ -4,7 +4,7 @@ import copy
 import re
 from collections.abc import Sequence
 from itertools import combinations, combinations_with_replacement, product
-from math import comb
+from math import comb, prod
 from typing import Any
 
 import numpy as np
@@ -108,7 +108,8 @@ class Basis:
         if not products:
             raise ValueError("The model has no term: give terms, or set fit_intercept=True.")
         self.names = [self._name(columns) for columns in products]
-        self.degree = max(int(coding.is_numeric[list(columns)].sum()) for columns in products)
+        is_numeric = coding.is_numeric.tolist()
+        self.degree = max(sum(is_numeric[c] for c in columns) for columns in products)
         depth, one = max(1, *map(len, products)), len(coding.names)
         self._factors = np.array([c + (one,) * (depth - len(c)) for c in products]).T
         self._products = products
@@ -134,14 +135,15 @@ class Basis:
 
     @property
     def to_params(self) -> Array:
-        centre, unit = self.coding.centre, self.coding.unit
+        centre, unit = self.coding.centre.tolist(), self.coding.unit.tolist()
         position = {columns: k for k, columns in enumerate(self._products)}
         matrix = np.zeros((len(position), len(position)))
         for columns, k in position.items():
             # Expand the product of (x - centre) / unit.
             for shifted in product(*([False, True][: 1 + bool(centre[c])] for c in columns)):
-                kept = tuple(c for c, moved in zip(columns, shifted, strict=True) if not moved)
-                weight = np.prod(np.where(shifted, -centre[list(columns)], 1) / unit[list(columns)])
+                choices = list(zip(columns, shifted, strict=True))
+                kept = tuple(c for c, moved in choices if not moved)
+                weight = prod((-centre[c] if moved else 1) / unit[c] for c, moved in choices)
                 matrix[position[kept], k] += weight
         return matrix
 

@@ -262,8 +262,7 @@ class Sampler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         """Return exactly ``n`` feasible unit points: those of ``_design``, completed."""
         U = space.snap(self._design(space, n, existing, rng))
         is_kept = space.feasible(U) if self.replicates else usable(space, U, existing)
-        U = U.compress(is_kept, axis=0)
-        if len(U) == n:
+        if len(U := U if is_kept.all() else U[is_kept]) == n:
             return U
         taken = np.vstack([existing, U])
         pool = candidates(space, n - len(U), taken, rng)

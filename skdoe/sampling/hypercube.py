@@ -43,18 +43,18 @@ def _free_levels(
     """Return, in sorted columns, ``n`` or more positions in strata that ``existing`` left empty."""
     total, d = n + len(existing), len(space)
     strata = np.arange(total)[:, None]
-    centres = space.snap(np.repeat((strata + 0.5) / total, d, axis=1))
+    centres = np.broadcast_to((strata + 0.5) / total, (total, d))
     if placement == "random":
         positions = (strata + rng.random((total, d))) / total
     elif placement == "edge" and total > 1:
         positions = np.clip(strata / (total - 1), *space.unit_bounds.T)
     else:
         positions = centres
-    # Where a level is wider than a stratum, it is the levels that are balanced.
-    is_coarse = space.is_discrete.copy()
-    is_coarse[is_coarse] = (np.diff(centres[:, is_coarse], axis=0) == 0).any(axis=0)
-    positions = space.snap(positions)
-    positions[:, is_coarse] = centres[:, is_coarse]
+    is_coarse, positions = space.is_discrete.copy(), space.snap(positions)
+    if is_coarse.any():  # where a level is wider than a stratum, the levels are balanced
+        centres = space.snap(centres)
+        is_coarse[is_coarse] = (np.diff(centres[:, is_coarse], axis=0) == 0).any(axis=0)
+        positions[:, is_coarse] = centres[:, is_coarse]
     if len(existing) == 0:
         return positions
     free = []

@@ -154,7 +154,9 @@ class Space:
     def quantile(self, U: Array) -> Array:
         """Map unit points to values."""
         low, high = self._intervals
-        values = np.minimum(np.maximum((1 - U) * low + U * high, low), high)
+        values = (1 - U) * low
+        values += U * high
+        np.minimum(np.maximum(values, low, out=values), high, out=values)
         for j in self._others:
             values[:, j] = self.factors[j].quantile(U[:, j])
         return values
