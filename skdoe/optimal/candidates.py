@@ -27,39 +27,6 @@ def reference_points(space: Space, n: int) -> Array:
     return space.to_unit(SobolSampler(space=space, random_state=0).sample(n))
 
 
-def steep_points(space: Space, predict: Callable[[Rows], Array], origin: Array) -> Array:
-    """Return points on any peak or step that a grid would straddle, on lines through ``origin``.
-
-    Of several factors, each is scanned closely only near its low end.
-    """
-    shares = np.linspace(0, 1, 4097 if len(space) == 1 else 9)
-    shares, found = np.append(shares, np.geomspace(1e-15, 1e-2, 40)), [np.empty((0, len(space)))]
-    for j in np.flatnonzero(~space.is_categorical):
-        (low, high), line = space.unit_bounds[j], np.tile(origin, (len(shares), 1))
-        line[:, j] = low + (high - low) * shares
-        found.append(_steep_along(space, predict, np.unique(space.snap(line), axis=0)))
-    return np.vstack(found)
-
-
-def _steep_along(space: Space, predict: Callable[[Rows], Array], U: Array) -> Array:
-    U = U[space.feasible(U)]
-    for _ in range(12):
-        y = predict(space.from_unit(U)) if len(U) else np.empty(0)
-        U, y = U[np.isfinite(y)], y[np.isfinite(y)]
-        if len(U) < 2 or np.ptp(y) <= 1e-12 * np.abs(y).max():
-            return U[:0]
-        jumps, gaps = np.abs(np.diff(y)) / np.ptp(y), np.diff(U, axis=0)
-        steep = U[1:][jumps > np.maximum(20 * gaps.sum(axis=1), 1e-6)]
-        middles = space.snap(U[1:] - gaps / 2)[jumps > 0.03]
-        finer = np.unique(np.vstack([U, middles[space.feasible(middles)]]), axis=0)
-        if not (len(steep) and len(U) < len(finer) < 2**13):
-            break
-        U = finer
-    steep = steep[:: len(steep) * len(space) // 128 + 1]
-    tops = space.snap((steep[1:] + steep[:-1]) / 2)  # a peak is flat between its two flanks
-    return np.vstack([steep, tops[space.feasible(tops)]])
-
-
 def polynomial_degrees(space: Space, features: Callable[[Rows], Array], around: Array) -> Array:
     """Return the degree of the features along each factor, if it is 1 or 2, and else 0."""
     d, degrees = len(space), np.zeros(len(space), dtype=int)

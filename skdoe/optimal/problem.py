@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skdoe.optimal.candidates import Candidates, polynomial_degrees, reference_points, steep_points
+from skdoe.optimal.candidates import Candidates, polynomial_degrees, reference_points
 from skdoe.optimal.goal import Goal
 from skdoe.optimal.information import Information
 from skdoe.optimal.kriging import PosteriorObjective
@@ -21,6 +21,7 @@ from skdoe.optimal.models import (
 )
 from skdoe.optimal.objective import Objective
 from skdoe.optimal.optimum import optimum_shift
+from skdoe.optimal.slivers import is_rounding, scan
 from skdoe.posterior.adapters import has_posterior
 from skdoe.space import Space
 from skdoe.utils.checks import check_positive, require_memory
@@ -38,6 +39,8 @@ class DesignProblem:
         Only without a pool.
     n_missing : int
         The least number of new runs that identifies the parameters.
+    has_slivers : bool
+        Whether a parametric model changes sharply in a narrow part of a range.
     """
 
     def __init__(
@@ -104,11 +107,18 @@ class DesignProblem:
         goal, typical = self.goal, self._reference(256)
         sample = typical if self.pool is not None else self._joined(typical, self._extremes(128))
         tangents, weights = linearizations(model, goal, sample, few=True)
-        steep = self._steep_points(tangents, typical)
-        if len(steep):  # derivatives need steps that suit them
+        steep, floors = self._scan(tangents, typical)
+        self.has_slivers = bool(len(steep) or floors.any())
+        if self.has_slivers:  # derivatives need steps that suit what counts
             sample = self._joined(sample, self.space.from_unit(steep))
-        if len(steep) or goal.prior is not None:
+            sample = take(sample, np.flatnonzero(~is_rounding(self.space, floors, sample)))
+        if self.has_slivers or goal.prior is not None:
             tangents, weights = linearizations(model, goal, sample)
+        if floors.any():
+            is_void = partial(is_rounding, self.space, floors)
+            tangents = [
+                replace(t, jacobian=partial(_except, is_void, t.jacobian)) for t in tangents
+            ]
         n_floats = (
             len(tangents)
             * len(tangents[0].names)
@@ -157,16 +167,14 @@ class DesignProblem:
         least = np.linalg.eigvalsh(self.objective.base + runs.mT @ runs)[:, 0]
         return bool(least.max() < 1e-3 * min(len(rows), 10))
 
-    def _steep_points(self, tangents: list[Linearization], typical: Rows) -> Array:
-        found = [np.empty((0, len(self.space)))]
+    def _scan(self, tangents: list[Linearization], typical: Rows) -> tuple[Array, Array]:
+        """Return what :func:`scan` finds for any of the tangents."""
+        found = [(np.empty((0, len(self.space))), np.zeros(len(self.space)))]
         if self.pool is None and not tangents[0].is_linear:
             origin = self.space.to_unit(typical)[0]
-            found += [
-                steep_points(self.space, t.predict, origin)
-                for t in tangents
-                if t.predict is not None
-            ]
-        return np.vstack(found)
+            found += [scan(self.space, t.predict, origin) for t in tangents if t.predict]
+        steep, floors = zip(*found, strict=True)
+        return np.vstack(steep), np.max(floors, axis=0)
 
     def _list_candidates(self, tangents: list[Linearization], typical: Rows, steep: Array) -> Rows:
         """Set ``candidates``, and return a sample of rows that shows all that they can teach."""
@@ -231,6 +239,12 @@ class DesignProblem:
         return replace(
             objective, kind="error", misfit=misfit, base_misfit=base_misfit, least_error=least
         )
+
+
+def _except(
+    is_void: Callable[[Rows], Array], jacobian: Callable[[Rows], Array], rows: Rows
+) -> Array:
+    return np.where(is_void(rows)[:, None], 0.0, jacobian(rows))
 
 
 def _misfit(

@@ -216,6 +216,10 @@ def _peaks(
         return design.sensitivity(design.objective.features(space.from_unit(U)))
 
     peaks = climb(score, space, climb_near_ends(score, space, starts), rng)[0]
+    # The starts share their steps, so those on a steep low end hold the others back.
+    inner = (peaks > space.unit_bounds[:, 0] + 1e-3).all(axis=1)
+    if problem.has_slivers and inner.any():
+        peaks[inner] = climb(score, space, peaks[inner], rng)[0]
     if space.rules:
         for radius in np.geomspace(0.1, 1e-4, 12):
             origins = np.repeat(peaks, 8, axis=0)

@@ -46,18 +46,17 @@ def climb(
 
 
 def climb_near_ends(score: UnitScore, space: Space, U: Array) -> Array:
-    """Improve, a coordinate at a time, the points that are too near an end for :func:`climb`.
+    """Improve, a coordinate at a time, the points that are too near a low end for :func:`climb`.
 
     A coordinate that is so near moves on a log scale.
     """
     low, high = space.unit_bounds.T
-    ends = np.where(U > 0.5, high, low)
-    is_near = (ends != U) & (np.abs(U - ends) < 10 * _STEP) & ~space.is_discrete
+    is_near = (low < U) & (low + 10 * _STEP > U) & ~space.is_discrete
     U, rows = U.copy(), np.flatnonzero(is_near.any(axis=1))
     for reach in 8.0 ** -np.arange(6 if len(rows) else 0):
         moves = reach * np.append(0, np.linspace(-1, 1, 16))  # a tie leaves the point alone
         for j in np.flatnonzero(~space.is_discrete):
-            scaled = (U - ends)[rows, j, None] * np.expm1(6 * moves)
+            scaled = (U - low)[rows, j, None] * np.expm1(6 * moves)
             trials = np.repeat(U[rows, None], len(moves), axis=1)
             trials[:, :, j] += np.where(is_near[rows, j, None], scaled, moves)
             points = np.clip(trials.reshape(-1, len(space)), low, high)

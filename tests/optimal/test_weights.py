@@ -165,3 +165,24 @@ def test_a_fast_decay_beside_other_factors(length):
     exact = OptimalSampler(model, space=space, random_state=0).sample(2)
     for found in optimal_weights(model, space).points, np.sort(exact, axis=0):
         np.testing.assert_allclose(found, [[0, 2, 2], [1, 2, 2]], atol=0.02)
+
+
+def mean_of_decay(X, a, k):
+    z = k * X[:, 0]
+    return a * np.where(z == 0, 1, (1 - np.exp(-z)) / z)
+
+
+def debye(X, a, radius):
+    z = (radius * X[:, 0]) ** 2
+    return a * np.where(z == 0, 1, 2 * (np.exp(-z) + z - 1) / z**2)
+
+
+@pytest.mark.parametrize(("func", "high"), [(mean_of_decay, 2), (mean_of_decay, 70), (debye, 2)])
+def test_a_formula_that_cancels_near_zero_draws_no_run_to_its_rounding(func, high):
+    # With one run at 0, the determinant is the slope by the second parameter at the other.
+    x = np.linspace(0.01, 2, 20_000)[:, None]
+    best = x[np.abs(func(x, 2, 5 + 1e-30j).imag).argmax(), 0]
+    model = NonlinearRegressor(func, [2, 5])
+    exact = OptimalSampler(model, space=[(0, high)], random_state=0).sample(2)
+    for found in optimal_weights(model, [(0, high)]).points, np.sort(exact, axis=0):
+        np.testing.assert_allclose(found, [[0], [best]], atol=2e-3)
