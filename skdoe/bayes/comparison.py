@@ -21,7 +21,7 @@ from skdoe.posterior.predictor import PosteriorRegressor
 from skdoe.utils.checks import check_count
 from skdoe.utils.encoding import read_training_data
 from skdoe.utils.random import as_generator, draw_seed, seeded
-from skdoe.utils.rows import as_rows
+from skdoe.utils.rows import as_rows, unmasked
 from skdoe.utils.typing import Array, Rows, Seed
 
 
@@ -116,9 +116,9 @@ class ModelComparison(UserFunctionMixin, PosteriorRegressor):
         rivals = self._checked_rivals()
         names = pd.Index(list(rivals), name="model")
         log_prior, cost = _log_prior(self.prior, names), _cost(self.cost, names)
-        X, y = as_rows(X), read_training_data(self, X, y)[2]
+        X, y = as_rows(X), read_training_data(self, X, y, y_var=y_var)[2]
         if y_var is not None:
-            y_var = np.full(len(y), y_var) if np.ndim(y_var) == 0 else np.asarray(y_var)
+            y_var = np.full(len(y), y_var) if np.ndim(y_var) == 0 else np.asarray(unmasked(y_var))
         rng = as_generator(self.random_state)
         fits = Parallel(self.n_jobs)(
             delayed(_fit_rival)(name, rival, X, y, y_var, draw_seed(rng))

@@ -88,7 +88,7 @@ class RegressionTarget(Target):
         size = max(BLOCK_FLOATS // len(self.y), 1)
         sums = []
         for sets in np.split(theta, range(size, len(theta), size)):
-            residuals = self.y - self.function(self.X, sets[:, : self.n_curve])
+            residuals = self.y - self.function(self.X, sets[:, : self.n_curve], by_row=False)
             sums.append(self.noise.log_density(residuals, sets, self.y_var).sum(axis=1))
         return np.concatenate(sums)
 
@@ -96,7 +96,7 @@ class RegressionTarget(Target):
         """Return θ, the residuals, and by score the slopes of the curve and of the rows' noise."""
         z, p = np.clip(z, -self._reach, self._reach), self.n_curve
         theta = self.priors.values(z)
-        residuals = self.y - self.function(self.X, theta[:, :p])
+        residuals = self.y - self.function(self.X, theta[:, :p], by_row=False)
         if self.jac is None:
             slopes = self._differentiate(self._curve, z)[:, :p]
         else:

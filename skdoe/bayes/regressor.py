@@ -123,7 +123,9 @@ class BayesianRegressor(UserFunctionMixin, PosteriorRegressor):
             Each row's own variance. The model's noise is added to it, as jitter; set
             ``noise=0`` for none.
         """
-        encoder, values, y = read_training_data(self, X, y, encoder_type=FormulaEncoder)
+        encoder, values, y = read_training_data(
+            self, X, y, encoder_type=FormulaEncoder, y_var=y_var
+        )
         own = 0.0 if y_var is None else check_variances(y_var, len(y))
         rng = as_generator(self.random_state)
         schedule = Schedule.checked(self.proposal, self.n_chains, self.n_draws, self.n_warmup)

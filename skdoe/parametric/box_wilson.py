@@ -19,9 +19,9 @@ class CanonicalForm:
     point : Series
         The stationary point, in the user's units. On a ridge, the one nearest to the centre.
     response : float
-    eigenvalues : ndarray of shape (d,)
-        In decreasing order.
-    axes : DataFrame of shape (d, d)
+    eigenvalues : ndarray of shape (k,)
+        In decreasing order. k is the number of factors, less one for a mixture.
+    axes : DataFrame of shape (d, k)
         One column per eigenvalue.
     kind : {"maximum", "minimum", "saddle", "ridge"}
     inside : bool
@@ -36,16 +36,30 @@ class CanonicalForm:
     inside: bool
 
 
-class Quadratic:
-    """``y = y0 + slope·z + z' B z``, read off a function of points z that is no more than that."""
+def plane_of(points: Array, tolerance: float) -> tuple[Array, Array]:
+    """Return the plane that ``points`` span: its point nearest to 0, and orthonormal rows."""
+    mean = points.mean(axis=0)
+    _, spreads, steps = np.linalg.svd(points - mean, full_matrices=False)
+    steps = steps[spreads > tolerance * spreads[0]]
+    if len(steps) == len(mean):
+        return 0 * mean, np.eye(len(mean))
+    return mean - steps @ mean @ steps, steps
 
-    def __init__(self, function: Callable[[Array], Array], d: int) -> None:
-        steps = np.eye(d)
-        centre, ahead, behind = function(0 * steps[:1])[0], function(steps), function(-steps)
-        both = function((steps[:, None] + steps).reshape(-1, d)).reshape(d, d)
-        self.slope = (ahead - behind) / 2
+
+class Quadratic:
+    """``y = y0 + slope·z + z' B z``, read off a function that is no more than that.
+
+    z is measured from ``origin``, in the plane of the orthonormal rows ``steps``.
+    """
+
+    def __init__(self, function: Callable[[Array], Array], origin: Array, steps: Array) -> None:
+        self.origin, (k, d) = origin, steps.shape
+        centre = function(origin[None])[0]
+        ahead, behind = function(origin + steps), function(origin - steps)
+        both = function(origin + (steps[:, None] + steps).reshape(-1, d)).reshape(k, k)
+        self.slope = (ahead - behind) / 2 @ steps
         eigenvalues, axes = np.linalg.eigh((both - ahead - ahead[:, None] + centre) / 2)
-        self.eigenvalues, self.axes = eigenvalues[::-1], axes[:, ::-1]
+        self.eigenvalues, self.axes = eigenvalues[::-1], steps.T @ axes[:, ::-1]
         size = max(np.abs(self.slope).max(), np.abs(eigenvalues).max())
         self.rounding = 1e-10 * size + 1e-14 * abs(centre)
 
@@ -57,7 +71,7 @@ class Quadratic:
                 "The surface has no stationary point: it keeps rising in some direction. "
                 "Follow steepest_ascent, or fit with degree=2."
             )
-        point = -self.axes[:, ~flat] @ (along[~flat] / (2 * self.eigenvalues[~flat]))
+        point = self.origin - self.axes[:, ~flat] @ (along[~flat] / (2 * self.eigenvalues[~flat]))
         kinds = {(1,): "minimum", (-1,): "maximum", (-1, 1): "saddle"}
         return point, "ridge" if flat.any() else kinds[tuple(np.unique(np.sign(self.eigenvalues)))]
 
@@ -67,15 +81,15 @@ class Quadratic:
         if max(np.abs(along).max(), np.abs(self.eigenvalues).max()) <= self.rounding:
             raise ValueError("The fitted surface is flat, so no direction is steepest.")
         if radius == 0:
-            return np.zeros(len(along))
+            return self.origin
         least = self.rounding / max(radius, 1)
         point = along / (gaps + least)
         if point @ point <= radius**2:  # no slope along the top axis: make up the distance there
             point[0] = np.copysign(np.sqrt(radius**2 - point[1:] @ point[1:]), point[0])
-            return self.axes @ point
+            return self.origin + self.axes @ point
         log_shift = brentq(
             lambda shift: np.linalg.norm(along / (gaps + np.exp(shift))) - radius,
             np.log(least),
             np.log(2 * np.linalg.norm(along) / radius),
         )
-        return self.axes @ (along / (gaps + np.exp(log_shift)))
+        return self.origin + self.axes @ (along / (gaps + np.exp(log_shift)))

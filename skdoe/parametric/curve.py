@@ -98,7 +98,7 @@ class CurveAtRuns:
         self.curve, self.values, self.whitener = curve, values, whitener
 
     def responses(self, sets: Array) -> Array:
-        return self.whitener(self.curve.function(self.values, sets))
+        return self.whitener(self.curve.function(self.values, sets, by_row=False))
 
     def jacobian(self, theta: Array) -> Array:
         return self.whitener(self.curve.exact_jacobian(self.values, theta).T).T

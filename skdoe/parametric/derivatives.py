@@ -96,54 +96,65 @@ class Differences:
             slopes, change = estimate(steps)
 
         best, errors, found = _shrink(estimate, theta, steps, slopes, change)
-        if (local := _local_slopes(estimate, theta, found)) is not None:
-            best, errors, _ = _shrink(estimate, theta, steps, slopes, change, local)
+
+        def is_overlong() -> Array:
+            """Return which steps move the response by more than it differs between the rows."""
+            spread = np.ptp(np.nan_to_num(function(theta)), axis=-1, keepdims=True)
+            return np.abs(found).max(axis=-1) * best > spread
+
+        if (shorter := _shorter_start(estimate, theta, steps, found, is_overlong)) is not None:
+            best, errors, _ = _shrink(estimate, theta, shorter, *estimate(shorter))
         return np.where(errors < 1, best, first / 64), np.minimum(errors, 1.0)
 
 
 def _shrink(
-    estimate: _Estimator,
-    theta: Array,
-    steps: Array,
-    slopes: Array,
-    change: Array,
-    local: Array | None = None,
+    estimate: _Estimator, theta: Array, steps: Array, slopes: Array, change: Array
 ) -> tuple[Array, Array, Array]:
-    """Return the steps at which successive estimates agree best, their errors and their slopes.
-
-    Where ``local`` slopes are given and are not NaN, an estimate must be like them too.
-    """
+    """Return the steps at which successive estimates agree best, their errors and their slopes."""
     best, errors, found = steps, np.full(theta.shape, np.inf), slopes
-    searching = change != 0 if local is None else (change != 0) | ~np.isnan(local[..., 0])
+    searching = change != 0
     while searching.any():
         steps = np.where(searching, steps / 4, steps)
         previous, (slopes, change) = slopes, estimate(steps)
         gaps = _gaps(slopes, previous)
         error = gaps.max(axis=-1)
-        is_aliased = np.False_ if local is None else _gaps(local, slopes).max(axis=-1) > _LOCAL
-        better = searching & (error < errors) & ~is_aliased
+        better = searching & (error < errors)
         best = np.where(better, np.where(error < _ACCURATE, steps, 4 * steps), best)
         errors, found = np.where(better, error, errors), np.where(better[..., None], slopes, found)
         # Noise spoils most rows as steps shrink, and a kink only a few. Far below its
         # noise, an adaptive solver is smooth again, but with the wrong slope.
         noisy = ~better & (errors < 0.2) & (2 * (gaps > 1e-7).sum(-1) > (slopes != 0).sum(-1))
-        is_faint = (change < 1e-14) & ~is_aliased
-        spent = is_faint | (steps < 64 * np.spacing(np.abs(theta))) | (steps < 1e-60)
+        spent = (change < 1e-14) | (steps < 64 * np.spacing(np.abs(theta))) | (steps < 1e-60)
         searching &= ~((errors < _ACCURATE) | noisy | spent)
     return best, errors, found
 
 
-def _local_slopes(estimate: _Estimator, theta: Array, found: Array) -> Array | None:
-    """Return the slopes at tiny steps where they refute those ``found``, and NaN elsewhere.
+def _shorter_start(
+    estimate: _Estimator, theta: Array, first: Array, found: Array, is_overlong: Callable[[], Array]
+) -> Array | None:
+    """Return shorter steps to start from, if tiny ones refute some of the slopes ``found``.
 
-    Steps that span many periods, as of a phase that is a date, can agree on a wrong slope.
+    For a date, steps can span many periods, or a kink and all rows, and agree on a wrong slope.
     """
-    steps = _power_of_two(np.maximum(np.abs(theta), 1e-250)) * 2.0**-36
-    local, change = estimate(steps)
-    is_refuted = (_gaps(local, found).max(axis=-1) > _LOCAL) & (change > 1e-12)
-    if is_refuted.any():  # unless they are only rounding
-        is_refuted &= _gaps(local, estimate(3 * steps)[0]).max(axis=-1) < _LOCAL / 10
-    return np.where(is_refuted[..., None], local, np.nan) if is_refuted.any() else None
+    tiny = _power_of_two(np.maximum(np.abs(theta), 1e-250)) * 2.0**-36
+    local, change = estimate(tiny)
+    differs = _gaps(local, found) > _LOCAL
+    is_refuted = differs.any(axis=-1) & (change > 1e-12)
+    if is_refuted.any():  # unless the tiny steps see only rounding
+        is_refuted &= _gaps(local, estimate(3 * tiny)[0]).max(axis=-1) < _LOCAL / 10
+    if not is_refuted.any():
+        return None
+    steps, is_wide = first, is_refuted.copy()
+    while is_wide.any():
+        steps = np.where(is_wide, steps / 4, steps)
+        slopes = estimate(steps)[0]
+        is_wide &= ~(_gaps(local, slopes).max(axis=-1) < _LOCAL) & (steps > tiny)
+    # Estimates close in on a wave at the fourth order. On a stair, as from a table or from single
+    # precision, they jump to the slope of a tread, and the wide steps were right.
+    finer, finest = estimate(steps / 4)[0], estimate(steps / 16)[0]
+    closes_in = _gaps(finer, slopes) > np.maximum(8 * _gaps(finer, finest), 1e-7)
+    is_refuted &= (2 * (closes_in & differs).sum(axis=-1) > differs.sum(axis=-1)) | is_overlong()
+    return np.where(is_refuted, steps, first) if is_refuted.any() else None
 
 
 def _gaps(slopes: Array, others: Array) -> Array:

@@ -72,20 +72,21 @@ class ModelFunction:
             sets = nearby_sets(theta, min({3, 4, 5} - set(X.shape)), limits)
             self.broadcasts = gives_same(lambda: self._together(X, sets), self._in_turn(X, sets))
 
-    def __call__(self, X: Array, sets: Array) -> Array:
+    def __call__(self, X: Array, sets: Array, *, by_row: bool = True) -> Array:
         """Return the responses, (m, n) for ``sets`` (m, p) and (n,) for one set (p,).
 
-        They are NaN where the function is undefined.
+        They are NaN where the function is undefined. Where it raises, ``by_row`` finds the rows
+        to blame; a fit, which needs them all, can save that work.
         """
         with np.errstate(all="ignore"):
             if sets.ndim == 1:
-                return self._in_turn(X, sets[None])[0]
+                return self._in_turn(X, sets[None], by_row)[0]
             if self.broadcasts:
                 try:
                     return self._together(X, sets)
                 except (ArithmeticError, ValueError):
                     pass  # one bad set must not spoil the others
-            return self._in_turn(X, sets)
+            return self._in_turn(X, sets, by_row)
 
     def _together(self, X: Array, sets: Array) -> Array:
         # Copies, since a function may well convert its units in place.
@@ -95,18 +96,25 @@ class ModelFunction:
         values = np.asarray(values, dtype=np.float64)
         return (values if values.shape == shape else values + np.zeros(shape)).reshape(shape[:2])
 
-    def _in_turn(self, X: Array, sets: Array) -> Array:
+    def _in_turn(self, X: Array, sets: Array, by_row: bool = False) -> Array:
         values = np.empty((len(sets), len(X)))
         for row, theta in zip(values, sets, strict=True):
             try:
                 row[:] = np.ravel(unmasked(self.func(X.copy("K"), *theta)))
-            except (ArithmeticError, np.linalg.LinAlgError):
+            except (ArithmeticError, ValueError) as error:
+                if not _means_nan(error):
+                    raise
                 row[:] = np.nan
-            except ValueError as error:
-                if "math domain" not in str(error) and "expected a" not in str(error):
-                    raise  # not the math module's word for NaN
-                row[:] = np.nan
+                if by_row and len(X) > 1:
+                    halves = np.array_split(X, 2)
+                    row[:] = np.hstack([self._in_turn(x, theta[None], by_row)[0] for x in halves])
         return values
+
+
+def _means_nan(error: Exception) -> bool:
+    """The math module raises a ValueError where NumPy gives NaN."""
+    is_numerical = isinstance(error, ArithmeticError | np.linalg.LinAlgError)
+    return is_numerical or "math domain" in str(error) or "expected a" in str(error)
 
 
 class UserFunctionMixin(RegressorMixin):

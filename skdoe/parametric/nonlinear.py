@@ -101,7 +101,9 @@ class NonlinearRegressor(UserFunctionMixin, ParametricRegressor):
         y_var : array-like of shape (n,) or (n, n), optional
             The known variances of the noise, or its covariance.
         """
-        encoder, values, y = read_training_data(self, X, y, encoder_type=FormulaEncoder)
+        encoder, values, y = read_training_data(
+            self, X, y, encoder_type=FormulaEncoder, sample_weight=sample_weight, y_var=y_var
+        )
         values = values.copy("F")  # func reads it by columns
         whitener = Whitener(len(y), self.noise, sample_weight, y_var)
         curve = Curve(self, encoder, values)

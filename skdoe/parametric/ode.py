@@ -132,9 +132,11 @@ class ODEModel:
             path, atol = self._states(times, arguments, depth)
             states = path[moment, systems]
             is_solved = np.isfinite(states).all(axis=-1)
-            values = np.where(is_solved, self._observed(states, own), values)
             if not callable(self.observe):
-                break
+                return self._observed(states, own)
+            # Within the tolerance a sign means nothing, and a negative one would spoil a power.
+            states = np.where(states > -100 * atol[systems], np.abs(states), states)
+            values = np.where(is_solved, self._observed(states, own), values)
             blurred = self._observed(states + 10 * atol[systems] * (states != 0), own)
             slack = 1e4 * self.rtol * np.abs(values[np.isfinite(values)]).max(initial=0)
             if np.isclose(blurred, values, rtol=0, atol=slack, equal_nan=True)[is_solved].all():

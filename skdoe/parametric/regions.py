@@ -28,12 +28,15 @@ def profile_limit(best: Iterate, j: int, first_step: float, threshold: float) ->
     while inside[j] != bound and abs(step) < 1e9 * abs(first_step):
         last = inside[j]
         value = min(last + step, bound) if step > 0 else max(last + step, bound)
+        # Near zero many models have a pole, and beyond it a second valley: approach it slowly.
+        if is_cut := (value - last / 3) * last < 0 and abs(last) > 1e-5 * abs(best.theta[j]):
+            value = last / 3
         if excess(value) < 0:
-            step *= 1.5 if abs(step) < 10 * abs(first_step) else 4
+            step *= 1 if is_cut else 1.5 if abs(step) < 10 * abs(first_step) else 4
             continue
         # From far away the other parameters may have missed their optimum: close in, then check.
         limit = brentq(excess, last, value, xtol=1e-9 * abs(first_step))
-        if excess(limit + 1e-6 * step) >= 0:
+        if excess(limit + 1e-6 * (value - last)) >= 0:
             return float(limit)
         step /= 2
     return bound

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skdoe.optimal.linearization import Linearization, Spectrum
 from skdoe.parametric.base import ParametricRegressor
-from skdoe.parametric.box_wilson import CanonicalForm, Quadratic
+from skdoe.parametric.box_wilson import CanonicalForm, Quadratic, plane_of
 from skdoe.parametric.coding import Coding
 from skdoe.parametric.noise import Whitener
 from skdoe.parametric.terms import Basis, polynomial_terms, read_terms
@@ -81,10 +81,13 @@ class ResponseSurface(ParametricRegressor):
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None, y_var: Any = None) -> Self:
         """Estimate the coefficients. The arguments are as for :meth:`NonlinearRegressor.fit`."""
-        encoder, values, y = read_training_data(self, X, y)
+        encoder, values, y = read_training_data(
+            self, X, y, sample_weight=sample_weight, y_var=y_var
+        )
         whitener = Whitener(len(y), self.noise, sample_weight, y_var)
         weighed = values if sample_weight is None else values[np.asarray(sample_weight) > 0]
         self._coding = Coding(encoder, weighed)
+        self._coded_runs = self._coding.code(weighed)
         self._basis = basis = self._build_basis(self._coding)
         p = len(basis.names)
         require_memory(4 * len(y) * p, f"A fit of {p:,} terms", "Use fewer rows or terms.")
@@ -206,7 +209,9 @@ class ResponseSurface(ParametricRegressor):
                 rows.insert(j, names[j], pd.Categorical.from_codes(codes, known))
             return rows
 
-        return rows_at, Quadratic(lambda z: sign * self.predict(rows_at(z)), int(numeric.sum()))
+        # Shares that were typed as 0.333 have a fixed sum only roughly.
+        plane = plane_of(self._coded_runs[:, numeric], 1e-10 if self.fit_intercept else 5e-3)
+        return rows_at, Quadratic(lambda z: sign * self.predict(rows_at(z)), *plane)
 
 
 def _near(basis: Basis, coded: Array | None) -> Linearization:

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 from skdoe.active.learner import ActiveLearner
 from skdoe.plot.base import Display
 from skdoe.plot.models import runs_of
-from skdoe.posterior.adapters import has_posterior, posterior_of, unwrap
-from skdoe.utils.checks import check_level
+from skdoe.posterior.adapters import has_posterior, posterior_of, send_through, unwrap
+from skdoe.utils.checks import check_level, is_auto
 from skdoe.utils.rows import as_rows, take
 from skdoe.utils.typing import Array, Rows
 
@@ -86,7 +86,11 @@ class LeaveOneOutDisplay(Display):
                 raise ValueError(f"y must be the {len(mean)} fitted responses, in their order.")
         else:
             chosen = getattr(estimator, "best_estimator_", estimator)
-            tasks = (delayed(_left_out)(chosen, X, y, *split) for split in LeaveOneOut().split(y))
+            transformers, final = unwrap(chosen)
+            if per_run := _per_run(final, len(y)):
+                chosen, X = final, send_through(transformers, X)
+            splits = LeaveOneOut().split(y)
+            tasks = (delayed(_left_out)(chosen, X, y, per_run, *split) for split in splits)
             mean, std = np.transpose(Parallel(n_jobs)(tasks))
         return cls(y, mean, None if np.isnan(std).all() else std, level).plot(ax)
 
@@ -115,10 +119,38 @@ class LeaveOneOutDisplay(Display):
         (self.residuals_,) = right.plot(self.mean, errors, "o", markersize=4)
 
 
-def _left_out(estimator: Any, X: Rows, y: Array, others: Array, run: Array) -> tuple[float, float]:
+def _per_run(model: Any, n: int) -> dict[str, Array]:
+    """Return the weights or the variances that the runs of a fitted model had."""
+    given = dict(getattr(model, "_per_run", {}))
+    if np.ndim(getattr(model, "noise", 0)):
+        given["y_var"] = model.noise
+    per_run = {
+        name: np.asarray(values, dtype=np.float64) if np.ndim(values) else np.full(n, values)
+        for name, values in given.items()
+    }
+    if wrong := [len(values) for values in per_run.values() if len(values) != n]:
+        raise ValueError(f"X and y must be the {wrong[0]} fitted runs, in their order.")
+    return per_run
+
+
+def _left_out(
+    estimator: Any, X: Rows, y: Array, per_run: dict[str, Array], others: Array, run: Array
+) -> tuple[float, float]:
     """Return the mean and standard deviation of one run, given the others."""
-    model = clone(estimator).fit(take(X, others), y[others])
+    model = clone(estimator)
+    if np.ndim(getattr(model, "noise", 0)):  # it is passed as y_var
+        model.set_params(noise="auto")
+    kept = {name: values[np.ix_(*[others] * values.ndim)] for name, values in per_run.items()}
+    model.fit(take(X, others), y[others], **kept)
     if not has_posterior(model):
         return model.predict(take(X, run)).item(), np.nan
     belief = posterior_of(model).at(take(X, run))
-    return belief.mean.item(), np.sqrt(belief.variance + belief.noise).item()
+    noise = belief.noise
+    if (y_var := per_run.get("y_var")) is not None:
+        noise = y_var[(run,) * y_var.ndim]
+    if (weights := kept.get("sample_weight")) is not None:
+        # A parametric model estimates the noise of a typical run, and others that of weight 1.
+        is_typical = y_var is None and is_auto(getattr(model, "noise", None))
+        own = per_run["sample_weight"][run] / (weights[weights > 0].mean() if is_typical else 1)
+        noise = noise / own if own > 0 else np.nan
+    return belief.mean.item(), np.sqrt(belief.variance + noise).item()

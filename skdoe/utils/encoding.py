@@ -182,10 +182,12 @@ def read_training_data(
     *,
     multi_output: bool = False,
     encoder_type: type[InputEncoder] = InputEncoder,
+    **per_run: Any,
 ) -> tuple[InputEncoder, Array, Array]:
     """Check the arguments of ``fit``; return an encoder, its values of ``X`` and a copy of ``y``.
 
-    Sets ``n_features_in_`` and ``feature_names_in_`` on ``estimator``.
+    Sets ``n_features_in_`` and ``feature_names_in_`` on ``estimator``, and keeps there the
+    other arguments, ``per_run``, for a refit on some of the runs.
     """
     encoder = encoder_type(X, type(estimator).__name__)
     values = encoder.values(X)
@@ -193,6 +195,7 @@ def read_training_data(
         y = validate_data(estimator, y=unmasked(y), multi_output=multi_output, y_numeric=True)
         check_consistent_length(values, y)
     validate_data(estimator, X, skip_check_array=True, y=y)
+    estimator._per_run = {name: copy(given) for name, given in per_run.items() if given is not None}
     if encoder_type is not FormulaEncoder:  # a formula knows what an input does without runs
         estimator._untried = Untried(encoder, values)
     return encoder, values, np.array(y, dtype=np.float64)

@@ -160,3 +160,32 @@ def test_an_observed_logarithm_follows_a_decay_over_many_decades():
     np.testing.assert_allclose(model(t, 10, 1), np.log(10) - t[:, 0], rtol=1e-7)
     expected = np.hstack([0.1 * t**0, -t])
     assert_columns_close(NonlinearRegressor(model, [10, 1]).jacobian(t), expected, 1e-6)
+
+
+@pytest.mark.parametrize("coarsen", [lambda x: x.round(6), lambda x: x.astype(np.float32)])
+@pytest.mark.parametrize("k", [0.31, 0.77, 1.9])
+def test_jacobian_through_a_rounded_intermediate(coarsen, k):
+    model = NonlinearRegressor(lambda X, a, k: a / k * coarsen(1 - np.exp(-k * X[:, 0])), [2, k])
+    rise = 1 - np.exp(-k * T)
+    expected = np.hstack([rise / k, 2 * T * np.exp(-k * T) / k - 2 * rise / k**2])
+    assert_columns_close(model.jacobian(T), expected, 0.01)
+
+
+@pytest.mark.parametrize("year", [0, 100, 2000, 2_459_000])
+@pytest.mark.parametrize("level", [1, 370])
+def test_jacobian_of_a_broken_line_at_any_date(year, level):
+    model = NonlinearRegressor(
+        lambda X, a, b, c: a + b * np.maximum(X[:, 0] - c, 0), [level, 0.5, year + 1.7]
+    )
+    expected = np.hstack([T**0, np.maximum(T - 1.7, 0), -0.5 * (T > 1.7)])
+    assert_columns_close(model.jacobian(year + T), expected, 1e-6)
+
+
+def test_a_state_that_has_decayed_is_never_observed_as_negative():
+    def rates(t, x, a, b):
+        return [-a * x[0], a * x[0] - b * x[1]]
+
+    t = np.linspace(1, 200, 30)
+    exact = 3 * (np.exp(-2 * t) - np.exp(-3 * t))
+    found = ODEModel(rates, [1, 0], lambda x, a, b: x[1] ** 2.5)(t, 3, 2)
+    np.testing.assert_allclose(found, exact**2.5, atol=1e-9)

@@ -264,3 +264,21 @@ def test_a_large_baseline_does_not_end_the_search():
     y = decay(X, 3, 1, 0.5) + np.random.default_rng(0).normal(0, 0.02, 20)
     found = NonlinearRegressor(decay, [1, 2, 1e10]).fit(X, y + 1e10).params_ - [0, 0, 1e10]
     np.testing.assert_allclose(found, curve_fit(decay, X, y, [1, 2, 0])[0], atol=1e-4)
+
+
+def test_a_profile_does_not_jump_a_pole_into_another_valley():
+    x, y = np.array([0.5, 1, 2, 3, 4, 6]), np.array([1.02, 1.35, 2.61, 2.29, 5.52, 6.14])
+    model = NonlinearRegressor(lambda X, a, k: a * X[:, 0] / (k + X[:, 0]), [10, 5])
+    low = model.fit(x[:, None], y).profile_intervals().loc["k", "low"]
+    ks = np.geomspace(1e-3, 100, 20_000)
+    shapes = x / (ks[:, None] + x)
+    rss = y @ y - (shapes @ y) ** 2 / (shapes**2).sum(axis=1)
+    is_inside = rss < model.rss_ * (1 + stats.t.ppf(0.975, 4) ** 2 / 4)
+    assert low == pytest.approx(ks[is_inside][0], rel=1e-3)
+
+
+def test_a_row_that_raises_spoils_only_its_own_prediction():
+    model = NonlinearRegressor(lambda X, a: [a * math.log(x) for x in X[:, 0]], [1])
+    model.fit([[2], [4]], 3 * np.log([2, 4]))
+    np.testing.assert_allclose(model.predict([[1], [0], [np.e]]), [0, np.nan, 3])
+    np.testing.assert_allclose(model.jacobian([[1], [0], [np.e]])[:, 0], [0, np.nan, 1])

@@ -113,3 +113,18 @@ def test_ridge_analysis_finds_the_highest_point_of_a_circle(coefficients, radius
 def test_bad_terms(options, message):
     with pytest.raises(ValueError, match=message):
         ResponseSurface(**options).fit(RUNS, Y)
+
+
+@pytest.mark.parametrize("digits", [3, 15])
+def test_a_mixture_is_analysed_within_its_simplex(digits):
+    def response(X):
+        a, b, c = X.T
+        return a + 2 * b + 3 * c + 8 * a * b + 7 * a * c + 6 * b * c
+
+    shares = np.random.default_rng(0).dirichlet([1, 1, 1], 100_000)
+    X = shares[:30].round(digits)
+    model = ResponseSurface(interaction_only=True, fit_intercept=False).fit(X, response(X))
+    form = model.canonical_analysis()
+    assert (form.kind, form.inside, form.axes.shape) == ("maximum", True, (3, 2))
+    np.testing.assert_allclose(form.point, shares[response(shares).argmax()], atol=0.005)
+    np.testing.assert_allclose(model.steepest_ascent([0, 0.2, 1]).sum(axis=1), 1, atol=0.002)

@@ -169,3 +169,22 @@ def test_model_probabilities_are_those_of_the_first_runs():
 def test_the_wrong_kind_of_result_is_refused(make, error):
     with pytest.raises(error, match=r"must|need|no draws|no parametric"):
         make(LinearRegression().fit([[0], [1]], [0, 1]))
+
+
+@pytest.mark.parametrize("given_as", ["y_var", "noise", "sample_weight"])
+def test_leave_one_out_keeps_the_weights_of_the_runs(given_as):
+    x, variances = np.linspace(0, 1, 12), np.tile([9, 0.01, 0.01], 4)
+    y = 1 + 2 * x + np.sqrt(variances) * np.random.default_rng(0).normal(size=12)
+    model = ResponseSurface(1, noise=variances if given_as == "noise" else "auto")
+    options = {"y_var": {"y_var": variances}, "sample_weight": {"sample_weight": 1 / variances}}
+    model.fit(x[:, None], y, **options.get(given_as, {}))
+    display = plot.LeaveOneOutDisplay.from_estimator(model, x[:, None], y)
+    for k in range(12):
+        others, terms = np.arange(12) != k, np.array([x[k], 1])
+        scaling = True if given_as == "sample_weight" else "unscaled"
+        roots = variances[others] ** -0.5
+        line, cov = np.polyfit(x[others], y[others], 1, w=roots, cov=scaling)
+        misses = roots * (y[others] - np.polyval(line, x[others]))
+        noise = variances[k] * (misses @ misses / 9 if scaling is True else 1)
+        assert_allclose(display.mean[k], line @ terms)
+        assert_allclose(display.std[k] ** 2, terms @ cov @ terms + noise)

@@ -20,7 +20,7 @@ def read_runs(
     estimator: Any, X: Rows, y: Any, sample_weight: Any
 ) -> tuple[InputEncoder, Array, Array, Array]:
     """Check the arguments of ``fit``; return an encoder, and the runs that have any weight."""
-    encoder, values, y = read_training_data(estimator, X, y)
+    encoder, values, y = read_training_data(estimator, X, y, sample_weight=sample_weight)
     if sample_weight is None:
         return encoder, values, y, np.ones(len(y))
     weights = check_weights(sample_weight, len(y))
