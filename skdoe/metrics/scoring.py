@@ -5,10 +5,13 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from skdoe.utils.checks import direction
 from skdoe.utils.typing import Rows
 
 
-def best_observed(estimator: Any, X: Rows = None, y: Any = None) -> float:
+def best_observed(
+    estimator: Any, X: Rows = None, y: Any = None, *, maximize: bool | None = None
+) -> float:
     """Score a fitted :class:`~skdoe.ActiveLearner` by the best response that it has seen.
 
     Pass it as ``scoring`` to compare optimisers. Greater is better, so ``best_y_`` is negated
@@ -18,6 +21,9 @@ def best_observed(estimator: Any, X: Rows = None, y: Any = None) -> float:
     ----------
     estimator : ActiveLearner, or a Pipeline that ends in one
     X, y : ignored
+    maximize : bool, optional
+        By default as the strategy does. One that has no direction, such as ``"random"``, counts
+        as maximising: beside minimisers, use ``partial(best_observed, maximize=False)``.
 
     Examples
     --------
@@ -32,4 +38,5 @@ def best_observed(estimator: Any, X: Rows = None, y: Any = None) -> float:
     if not hasattr(estimator, "tell"):
         raise TypeError(f"best_observed scores an ActiveLearner; got {type(estimator).__name__}.")
     check_is_fitted(estimator)
-    return float(estimator.strategy_.sign * estimator.best_y_)
+    sign = estimator.strategy_.sign if maximize is None else direction(maximize)
+    return float((sign * estimator.runs_["y"]).max())

@@ -79,7 +79,8 @@ def compare_strategies(
     Returns
     -------
     DataFrame
-        With columns ``strategy``, ``repeat``, ``n_runs``, ``error`` and ``best_y``.
+        With columns ``strategy``, ``repeat``, ``n_runs``, ``error`` and ``best_y``. For a strategy
+        with no direction, the best is the lowest if the learner or all that have one minimise.
 
     Examples
     --------
@@ -117,7 +118,8 @@ def compare_strategies(
     rng = as_generator(learner.random_state if random_state is None else random_state)
     seeds = [draw_seed(rng) for _ in range(check_count("n_repeats", n_repeats))]
     cases = [(label, repeat) for label in learners for repeat in range(n_repeats)]
-    arguments = ((learners[label], seeds[repeat]) for label, repeat in cases)
+    signs = _signs(learner, learners)
+    arguments = ((learners[label], seeds[repeat], signs[label]) for label, repeat in cases)
     curves = run_tasks(study.curve, arguments, [1] * len(cases), "Campaigns", n_jobs, verbose)
     table = pd.concat(list(curves), keys=cases, names=["strategy", "repeat"])
     return table.droplevel(-1).reset_index()
@@ -147,6 +149,18 @@ def _learners(learner: ActiveLearner, strategies: dict[str, Any], space: Space) 
     return {label: clone(shared).set_params(strategy=s) for label, s in strategies.items()}
 
 
+def _signs(learner: ActiveLearner, learners: dict[str, Any]) -> dict[str, int]:
+    """Return each strategy's direction. A baseline that has none is judged as its rivals are."""
+
+    def sign_of(one: ActiveLearner) -> int:
+        strategy = resolve_strategy(one.strategy, one.estimator or KrigingRegressor())
+        return strategy.sign * hasattr(strategy, "maximize")
+
+    signs = {label: sign_of(one) for label, one in learners.items()}
+    shared = sign_of(learner) or max(filter(None, signs.values()), default=1)
+    return {label: sign or shared for label, sign in signs.items()}
+
+
 def _test_set(oracle: Callable[..., Any], space: Space, X: Rows | None) -> tuple[Rows, Array]:
     """Return test rows and their responses, through a campaign that is all initial design."""
     n = int(min(_N_TEST, space.n_settings if X is None else len(X)))
@@ -174,7 +188,7 @@ class _Study:
     metric: Callable[[Array, Array], float]
     n_checkpoints: int
 
-    def curve(self, learner: ActiveLearner, seed: int) -> pd.DataFrame:
+    def curve(self, learner: ActiveLearner, seed: int, sign: int) -> pd.DataFrame:
         """Run one campaign, and score a fresh fit to its first runs at each checkpoint."""
         learner = clone(learner).set_params(random_state=seed)
         # A bad fit shows in its error.
@@ -186,7 +200,7 @@ class _Study:
             X_test, y_test = take(space.conform(X_test), known), y_test[known]
             history = history[history["n_runs"] > done.argmax()]
             spread = np.linspace(len(history) - 1, 0, self.n_checkpoints).round().astype(int)
-            curve = history.iloc[np.unique(spread)][["n_runs", "best_y"]]
+            curve = history.iloc[np.unique(spread)][["n_runs"]]
             errors = []
             for n_runs in curve["n_runs"]:
                 seen = np.flatnonzero(done[:n_runs])
@@ -195,7 +209,8 @@ class _Study:
                 errors.append(
                     self.metric(y_test, predicted) if np.isfinite(predicted).all() else np.inf
                 )
-        return curve.assign(error=errors)[["n_runs", "error", "best_y"]]
+        best = sign * np.fmax.accumulate(sign * y)
+        return curve.assign(error=errors, best_y=best[curve["n_runs"] - 1])
 
     def _run(self, learner: ActiveLearner, seed: int) -> tuple[Rows, Array]:
         """Spend the learner's budget, and return the test rows with their responses."""

@@ -19,3 +19,8 @@ def test_best_observed_is_greater_for_a_better_optimum(strategy, sign):
     )
     scores = cross_validate(model, X, y, cv=2, scoring=best_observed, error_score="raise")
     np.testing.assert_allclose(scores["test_score"], [(sign * y[8:]).max(), (sign * y[:8]).max()])
+
+
+def test_best_observed_takes_a_direction_for_a_strategy_with_none():
+    learner = ActiveLearner(strategy="random", budget=3).fit([[0], [1], [2]], [4, 9, 1])
+    assert best_observed(learner, maximize=False) == -1

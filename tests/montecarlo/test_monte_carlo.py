@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from skdoe import (
     ActiveLearner,
     DOptimal,
+    ExpectedImprovement,
     NonlinearRegressor,
     RandomSampler,
     ResponseSurface,
@@ -188,3 +189,12 @@ def test_runs_saved_on_known_curves():
 def test_errors(options, message):
     with pytest.raises(ValueError, match=message):
         evaluate(**{"model": ResponseSurface()} | options)
+
+
+def test_a_baseline_is_judged_in_the_direction_of_its_rivals():
+    learner = ActiveLearner(space=[(0, 1)], n_initial=4, budget=6, random_state=0)
+    strategies = {"random": "random", "ei": ExpectedImprovement(maximize=False)}
+    curves = compare_strategies(learner, strategies, oracle=lambda x: x[0], n_repeats=1)
+    best = curves.pivot(index="n_runs", columns="strategy", values="best_y")
+    assert best.loc[4, "random"] == best.loc[4, "ei"] < 0.25
+    assert best["random"].is_monotonic_decreasing

@@ -300,3 +300,9 @@ def test_one_variance_serves_every_run():
     x = np.linspace(0, 1, 8)[:, None]
     one, each = (KrigingRegressor().fit(x, x[:, 0] ** 2, y_var=v) for v in (0.01, [0.01] * 8))
     np.testing.assert_array_equal(one.predict(x), each.predict(x))
+
+
+def test_paths_of_several_responses_have_their_samples_last():
+    x = np.linspace(0, 1, 6)[:, None]
+    paths = KrigingRegressor().fit(x, x + np.array([0, 100])).sample_y(x[:3], 5, random_state=0)
+    np.testing.assert_allclose(paths, np.dstack([x[:3] + np.array([0, 100])] * 5), atol=0.01)

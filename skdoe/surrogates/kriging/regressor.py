@@ -65,6 +65,7 @@ class KrigingRegressor(PosteriorRegressor):
     y_train_ : ndarray of y's shape
 
     With a 2-D ``y`` each column has its own fit, and attributes and results gain a last axis.
+    As in scikit-learn, ``sample_y`` keeps its samples last.
 
     Examples
     --------
@@ -161,7 +162,8 @@ class KrigingRegressor(PosteriorRegressor):
 
     def sample_y(self, X: Rows, n_samples: int = 1, random_state: Seed = None) -> Array:
         rng = as_generator(random_state)
-        return self._per_output(lambda fit: sample_from(fit.posterior(), X, n_samples, rng))
+        paths = self._per_output(lambda fit: sample_from(fit.posterior(), X, n_samples, rng))
+        return np.moveaxis(paths, 1, -1)
 
     def predict_gradient(self, X: Rows, return_std: bool = False) -> Any:
         """Return the derivatives of the prediction, of shape (n, n_features).
