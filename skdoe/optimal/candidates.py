@@ -13,6 +13,7 @@ from skdoe.space.walk import draw, neighbours
 from skdoe.utils.typing import Array, Rows
 
 _NEAR_ENDS = np.geomspace(1e-7, 1e-2, 16)  # a fast process acts in a sliver of a long range
+_PROBES = np.array([0, 0.11, 0.27, 0.38, 0.52, 0.65, 0.79, 0.93, 1])
 
 
 def reference_points(space: Space, n: int) -> Array:
@@ -30,26 +31,29 @@ def reference_points(space: Space, n: int) -> Array:
 def polynomial_degrees(space: Space, features: Callable[[Rows], Array], around: Array) -> Array:
     """Return the degree of the features along each factor, if it is 1 or 2, and else 0."""
     d, degrees = len(space), np.zeros(len(space), dtype=int)
-    # Stay near feasible points, as the model may be undefined elsewhere.
-    around = np.clip(around[:4], 0.1, 0.9)
-    lines = around[:, None, None] + np.eye(d)[:, None] * np.array([-0.09, -0.04, 0, 0.09])[:, None]
+    if space.constraints:  # no grid is used, and the model may be undefined on whole lines
+        return degrees
+    around, (low, high) = around[:4], space.unit_bounds.T
+    ends = low + (high - low) * _PROBES[:, None]
+    lines = np.where(np.eye(d, dtype=bool)[:, None], ends, around[:, None, None])
     values = space.quantile(lines.reshape(-1, d)).reshape(lines.shape)
     for j, factor in enumerate(space.factors):
-        if factor.step is not None and factor.n_levels >= 4 and not space.is_categorical[j]:
-            last = min(factor.n_levels, 1e6) - 1
-            first = factor.quantile(space.unit_bounds[j])[0]
-            values[:, j, :, j] = first + factor.step * np.floor(np.linspace(0, last, 4))
-        elif factor.step is not None:
-            values[:, j, :, j] = factor.quantile(np.array([0, 0.5, 1, 1]))
+        if factor.step is not None and not space.is_categorical[j]:
+            first, last = factor.quantile(space.unit_bounds[j])
+            n_steps = np.rint((last - first) / factor.step * _PROBES)
+            values[:, j, :, j] = first + factor.step * n_steps
     found = features(space.decode(values.reshape(-1, d)))
-    found = np.moveaxis(found, 1, 0).reshape(len(around), d, 4, -1)
+    found = np.moveaxis(found, 1, 0).reshape(len(around), d, len(_PROBES), -1)
+    sizes = np.abs(found).max(axis=(0, 1, 2))
+    if not (sizes.all() or space.is_categorical.any()):  # a parameter acts off these lines
+        return degrees
     for j in np.flatnonzero(~space.is_categorical).tolist():
-        x, y = values[:, j, :, j], found[:, j]
+        x, y = values[:, j, :, j], found[:, j] / np.maximum(sizes, 1e-300)
         x = (x - x[:, :1]) / np.maximum(np.ptp(x, axis=1, keepdims=True), 1e-300)
+        slack = 1e-8 * np.ptp(y, axis=1, keepdims=True) + 1e-10
         for degree in (2, 1):
             basis = x[..., None] ** np.arange(degree + 1)
-            misfit = np.abs(y - basis @ np.linalg.pinv(basis) @ y).max()
-            if misfit < 1e-8 * np.ptp(y, axis=1).max():
+            if (np.abs(y - basis @ np.linalg.pinv(basis) @ y) < slack).all():
                 degrees[j] = degree
     return degrees
 
@@ -74,7 +78,7 @@ class Candidates:
         self.space, self.is_whole = space, space.n_settings <= size
         is_known = np.zeros(len(space), dtype=bool) if degrees is None else degrees > 0
         counts = np.where(is_known, 1 + (0 if degrees is None else degrees), 0)
-        if self.is_whole or space.constraints:
+        if self.is_whole:
             counts[:] = 0
         counts = np.where(
             space.is_categorical, [min(f.n_levels, size) for f in space.factors], counts

@@ -292,3 +292,20 @@ def test_many_kriging_runs_from_a_pool():
 def test_errors(model, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         design(model, LINE, 4, **options)
+
+
+@pytest.mark.parametrize("kelvin", [1, 1e-3])
+def test_a_small_curved_column_is_not_taken_for_a_straight_one(kelvin):
+    model = NonlinearRegressor(lambda X, a, b, c: a + b * X[:, 0] + c / X[:, 0] ** 2, [1, 1, 1])
+    found = OptimalSampler(model, space=[(298 * kelvin, 2000 * kelvin)], random_state=0).sample(3)
+    # The middle run is where 1 / T² is parallel to its chord.
+    middle = (2 * (2000 - 298) / (298**-2 - 2000**-2)) ** (1 / 3)
+    np.testing.assert_allclose(found.ravel() / kelvin, [298, middle, 2000], rtol=5e-3)
+
+
+@pytest.mark.parametrize("knee", [20, 100, 130, 197, 240])
+def test_a_broken_line_gets_a_run_at_its_knee(knee):
+    model = NonlinearRegressor(lambda X, a, b, k: a + b * np.minimum(X[:, 0], k), [3, 0.04, knee])
+    low, middle, high = OptimalSampler(model, space=[(0, 250)], random_state=0).sample(3).ravel()
+    assert low == 0
+    assert knee - 2 < middle <= knee < high
