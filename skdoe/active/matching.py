@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from skdoe.acquisition.domains import SAME_RUN
-from skdoe.active.runs import UNASKED, Run, RunTable, is_same_result
+from skdoe.active.runs import UNASKED, Run, RunTable, as_shown, is_same_result
 from skdoe.utils.typing import Array
 
 _SAME_ASK = 1e-3  # a told row this near a pending run, as a share of each range, answers it
@@ -73,12 +73,22 @@ def _places(table: RunTable, news: RunTable, numbers: Array, is_free: Array) -> 
     is_far = np.abs(theirs[rows] - ours[pending][runs]) > _FAR
     is_foreign = is_far.size >= 4 and is_far.mean() > 0.5
 
+    shown = np.vectorize(as_shown, otypes=[float])
+
+    def gaps_to(row: int, runs: Array) -> Array:
+        values, told = table.values[runs], news.values[row]
+        gaps = np.abs(ours[runs] - theirs[row])
+        is_near = (gaps > 0) & (np.abs(values - told) < 0.01 * np.abs(told))
+        a, b = values[is_near], np.broadcast_to(told, values.shape)[is_near]
+        gaps[is_near] *= (a != shown(b)) & (b != shown(a))
+        return gaps.max(axis=1)
+
     def repeats(row: int) -> Array:
         if not news_done[row]:
             return failed
         y = news.y[row]
-        is_same = np.abs(table.y - y) <= 1e-3 * abs(y)
-        is_same[is_same] = np.abs(ours[is_same] - theirs[row]).max(axis=1) <= _SAME_ASK
+        is_same = np.abs(table.y - y) <= 0.01 * abs(y)
+        is_same[is_same] = gaps_to(row, is_same) <= _SAME_ASK
         is_same[is_same] = [is_same_result(y, other) for other in table.y[is_same]]
         return is_same
 
@@ -95,7 +105,7 @@ def _places(table: RunTable, news: RunTable, numbers: Array, is_free: Array) -> 
     for eligible, tolerance in rules:
         for row in np.flatnonzero(places < 0).tolist() if is_free.any() else ():
             if len(options := np.flatnonzero(eligible(row) & is_free)):
-                gaps = np.abs(ours[options] - theirs[row]).max(axis=1)
+                gaps = gaps_to(row, options)
                 if gaps.min() <= tolerance:
                     places[row] = options[gaps.argmin()]
                     is_free[places[row]] = False

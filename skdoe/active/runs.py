@@ -21,6 +21,11 @@ _EXACT = Context(prec=MAX_PREC)
 _MAX_ERROR = 2000  # characters; a spreadsheet's cell holds 32,767
 
 
+def as_shown(number: float) -> float:
+    """Return what a spreadsheet saves of a number that it read with an exponent: three digits."""
+    return float(f"{number:.2e}") if "e" in repr(float(number)) else number
+
+
 def is_same_result(a: float, b: float) -> bool:
     """Return whether two responses agree, or one is the other's full digits cut to 4 or more."""
     short, full = sorted((Decimal(repr(float(y))).normalize() for y in (a, b)), key=_n_digits)
@@ -29,7 +34,7 @@ def is_same_result(a: float, b: float) -> bool:
         and _n_digits(full) >= 12
         and full.quantize(short, context=_EXACT) == short
     )
-    return is_cut or math.isclose(a, b, rel_tol=1e-9)
+    return is_cut or a == as_shown(b) or b == as_shown(a) or math.isclose(a, b, rel_tol=1e-9)
 
 
 def _n_digits(number: Decimal) -> int:
@@ -53,7 +58,11 @@ class Run(NamedTuple):
             or (
                 not isinstance(factor, Categorical)
                 and factor.low < factor.high
-                and np.ptp(factor.position(np.array([a, b], dtype=np.float64))) <= SAME_RUN
+                and (
+                    a == as_shown(b)
+                    or b == as_shown(a)
+                    or np.ptp(factor.position(np.array([a, b], dtype=np.float64))) <= SAME_RUN
+                )
             )
             for factor, a, b in zip(space.factors, self.settings, other.settings, strict=True)
         )

@@ -285,3 +285,24 @@ def test_any_mix_of_calls_and_edits_keeps_each_result_once(tmp_path_factory, act
         results += [step] * (action in ("add", "tell", "type"))
     assert sorted(learner.open_journal(path).runs_.y.dropna()) == results
     assert_frame_equal(opened(path).runs_, learner.runs_)
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+def test_numbers_saved_as_they_are_shown_are_the_same_runs(path, is_restarted):
+    space, X = {"c": (1e-6, 5e-5)}, pd.DataFrame({"c": np.geomspace(1.2e-6, 4e-5, 8)})
+    y = 2e-9 * X["c"] / (5e-6 + X["c"])
+    learner = opened(path, space).tell(X, y)
+    path.write_text(re.sub(r"[\d.]+e-\d+", lambda m: f"{float(m[0]):.2E}", path.read_text()))
+    learner = opened(path, space) if is_restarted else learner
+    assert len(learner.tell(X, y).runs_) == 8
+
+
+@pytest.mark.parametrize(("dropped", "first"), [([], 1), ([], 101), ([2], 0)])
+@pytest.mark.parametrize("n_unseen", [0, 2])
+def test_renumbered_runs_are_neither_doubled_nor_lost(path, dropped, first, n_unseen):
+    learner = opened(path, {"a": (0, 1)}).run(lambda a: a * a)
+    frame = read(path).drop(dropped)
+    expected = learner.set_params(budget=6 + n_unseen).run(lambda a: a * a).runs_["y"].drop(dropped)
+    frame.assign(run=first + np.arange(len(frame))).to_csv(path, index=False)
+    learner.ask(1)
+    assert sorted(learner.runs_["y"].dropna()) == sorted(expected)

@@ -1,6 +1,7 @@
 """Keeping a learner's runs and a file in step, while people edit the file."""
 
 import os
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
@@ -181,14 +182,37 @@ class Journal:
             for factor, setting in zip(self._space.factors, run.settings, strict=True)
         )
 
+    def _renumbered(self, theirs: dict[int, Run]) -> dict[int, int]:
+        """Return the numbers in the file of the saved results that now have another."""
+
+        def is_same(ours: Run | None, other: Run | None) -> bool:
+            return bool(
+                ours and other and ours.has_result_of(other) and ours.is_at(other, self._space)
+            )
+
+        by_result: dict[str, list[int]] = defaultdict(list)
+        for number, other in theirs.items():
+            if other != self.saved.get(number) and not is_same(self.saved.get(number), other):
+                by_result[f"{other.y or 0:.2e}"].append(number)
+        moves = {}
+        for number, ours in self.saved.items():
+            options = by_result[f"{ours.y or 0:.2e}"]
+            if options and not is_same(ours, theirs.get(number)):
+                for new in (n for n in options if is_same(ours, theirs[n])):
+                    moves[number] = new
+                    options.remove(new)
+                    break
+        return moves
+
     def _recover_from_old_copy(self, theirs: dict[int, Run]) -> None:
         """Keep the results that a spreadsheet wiped by saving what it had opened earlier.
 
         The file is as recent as the last write that shows in it. Results that it lacks from
         before then were deleted on purpose; those from after were never seen.
         """
-        shown, kept = [-1], set()
-        for number in self.saved.keys() & theirs.keys():
+        moves = self._renumbered(theirs)
+        shown, kept = [-1, *(self._finished.get(number, 0) for number in moves)], set(moves)
+        for number in (self.saved.keys() - kept) & theirs.keys():
             ours, other = self.saved[number], theirs[number]
             if ours.has_result_of(other):
                 shown.append(self._finished.get(number, 0))
@@ -203,6 +227,8 @@ class Journal:
                 self._finished.get(number, 0) > last_shown
             ):
                 self.unsaved.setdefault(number, self.saved[number])
+        for clocks in self._added, self._finished:
+            clocks.update({new: clocks.get(old, 0) for old, new in moves.items()})
 
     def _placed(
         self, runs: dict[int, Run], theirs: dict[int, Run], before: dict[int, Run]
