@@ -138,7 +138,7 @@ def _labelled(strategies: Any) -> dict[str, Any]:
 
 def _learners(learner: ActiveLearner, strategies: dict[str, Any], space: Space) -> dict[str, Any]:
     """Return a learner per strategy, all with an initial design of one size."""
-    estimator = KrigingRegressor() if learner.estimator is None else learner.estimator
+    estimator = _estimator_of(learner)
     views = [
         resolve_strategy(s, estimator).n_initial(estimator, space) for s in strategies.values()
     ]
@@ -149,11 +149,15 @@ def _learners(learner: ActiveLearner, strategies: dict[str, Any], space: Space) 
     return {label: clone(shared).set_params(strategy=s) for label, s in strategies.items()}
 
 
+def _estimator_of(learner: ActiveLearner) -> Any:
+    return KrigingRegressor() if learner.estimator is None else learner.estimator
+
+
 def _signs(learner: ActiveLearner, learners: dict[str, Any]) -> dict[str, int]:
     """Return each strategy's direction. A baseline that has none is judged as its rivals are."""
 
     def sign_of(one: ActiveLearner) -> int:
-        strategy = resolve_strategy(one.strategy, one.estimator or KrigingRegressor())
+        strategy = resolve_strategy(one.strategy, _estimator_of(one))
         return strategy.sign * hasattr(strategy, "maximize")
 
     signs = {label: sign_of(one) for label, one in learners.items()}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import null_space
 from scipy.optimize import brentq
 
 from skdoe.utils.typing import Array
@@ -36,11 +37,18 @@ class CanonicalForm:
     inside: bool
 
 
-def plane_of(points: Array, tolerance: float) -> tuple[Array, Array]:
-    """Return the plane that ``points`` span: its point nearest to 0, and orthonormal rows."""
+def plane_of(points: Array, units: Array, may_be_mixture: bool) -> tuple[Array, Array]:
+    """Return the plane that coded ``points`` span: its point nearest to 0, and orthonormal rows."""
     mean = points.mean(axis=0)
     _, spreads, steps = np.linalg.svd(points - mean, full_matrices=False)
-    steps = steps[spreads > tolerance * spreads[0]]
+    is_share = np.abs(steps[-1]) > 0.05
+    weights = (steps[-1] / units)[is_share]
+    is_sum = is_share.sum() > 1 and np.ptp(weights) < 0.3 * abs(weights.mean())
+    if may_be_mixture and is_sum and 1e-10 < spreads[-1] / spreads[0] < 0.1:
+        # Shares that were typed as 0.33 have a fixed sum only roughly.
+        steps = null_space([units * is_share]).T
+    else:
+        steps = steps[spreads > 1e-10 * spreads[0]]
     if len(steps) == len(mean):
         return 0 * mean, np.eye(len(mean))
     return mean - steps @ mean @ steps, steps

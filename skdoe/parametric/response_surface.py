@@ -209,8 +209,7 @@ class ResponseSurface(ParametricRegressor):
                 rows.insert(j, names[j], pd.Categorical.from_codes(codes, known))
             return rows
 
-        # Shares that were typed as 0.333 have a fixed sum only roughly.
-        plane = plane_of(self._coded_runs[:, numeric], 1e-10 if self.fit_intercept else 5e-3)
+        plane = plane_of(self._coded_runs[:, numeric], coding.unit[numeric], not self.fit_intercept)
         return rows_at, Quadratic(lambda z: sign * self.predict(rows_at(z)), *plane)
 
 

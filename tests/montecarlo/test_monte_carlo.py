@@ -198,3 +198,9 @@ def test_a_baseline_is_judged_in_the_direction_of_its_rivals():
     best = curves.pivot(index="n_runs", columns="strategy", values="best_y")
     assert best.loc[4, "random"] == best.loc[4, "ei"] < 0.25
     assert best["random"].is_monotonic_decreasing
+
+
+def test_strategies_are_compared_on_an_unfitted_ensemble():
+    learner = ActiveLearner(ExtraTreesRegressor(3), space=[(0, 1)], n_initial=4, budget=5)
+    curves = compare_strategies(learner, ["random"], oracle=lambda x: x[0], n_repeats=1)
+    assert curves["n_runs"].tolist() == [4, 5]

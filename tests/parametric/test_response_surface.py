@@ -128,3 +128,10 @@ def test_a_mixture_is_analysed_within_its_simplex(digits):
     assert (form.kind, form.inside, form.axes.shape) == ("maximum", True, (3, 2))
     np.testing.assert_allclose(form.point, shares[response(shares).argmax()], atol=0.005)
     np.testing.assert_allclose(model.steepest_ascent([0, 0.2, 1]).sum(axis=1), 1, atol=0.002)
+
+
+def test_shares_typed_to_two_digits_are_still_a_mixture():
+    X = np.vstack([np.eye(3), 0.5 - np.eye(3) / 2, [0.33] * 3, 0.17 + np.eye(3) / 2])
+    y = -((X - [0.5, 0.3, 0.2]) ** 2) @ [1, 3, 2]
+    model = ResponseSurface(interaction_only=True, fit_intercept=False).fit(X, y)
+    np.testing.assert_allclose(model.stationary_point(), [0.5, 0.3, 0.2], atol=0.01)

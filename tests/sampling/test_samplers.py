@@ -268,3 +268,13 @@ def test_designs_that_seek_the_edges_keep_to_ten_shares(sampler):
     X = on(sampler, space).sample(1000)
     assert space.contains(X).all()
     np.testing.assert_allclose(X.mean(axis=0), 0.1, atol=0.02)
+
+
+def test_a_latin_subset_keeps_the_shares_of_levels():
+    rng = np.random.default_rng(0)
+    pool = pd.DataFrame({"c": np.repeat(list("abc"), [1600, 300, 100]), "x": rng.random(2000)})
+    sampler = LatinHypercubeSampler(random_state=0)
+    first = pool.iloc[sampler.select(pool, 40)]
+    both = pd.concat([first, pool.iloc[sampler.select(pool, 60, existing=first)]])
+    np.testing.assert_allclose(first["c"].value_counts(), [32, 6, 2], atol=1)
+    np.testing.assert_allclose(both["c"].value_counts(), [80, 15, 5], atol=2)
