@@ -6,6 +6,7 @@ import numpy as np
 
 from skdoe.optimal.goal import Goal
 from skdoe.optimal.information import Information
+from skdoe.optimal.peaks import add_peaks, is_minimax
 from skdoe.optimal.problem import DesignProblem
 from skdoe.optimal.weights import ApproximateDesign
 from skdoe.space import Space, SpaceLike, as_space
@@ -59,7 +60,11 @@ def efficiency(
     with blas_threads_for(1):
         rng, sizes = np.random.default_rng(0), [len(table) for table in tables]
         # As for a large design, kriging is judged on as many rows as it ever is.
-        objective = DesignProblem(model, goal, space, rng, n_runs=512).objective
+        problem = DesignProblem(model, goal, space, rng, n_runs=512)
+        if is_minimax(problem.objective):
+            for table, shares in zip(tables, weights, strict=True):
+                add_peaks(problem, table, shares)
+        objective = problem.objective
         if not isinstance(objective, Information) or objective.kind == "error":
             if any(w is not None for w in weights) or (criterion == "D" and sizes[0] != sizes[1]):
                 raise ValueError("This criterion compares exact designs; for 'D', of one size.")

@@ -14,6 +14,7 @@ from skdoe.optimal.goal import Goal
 from skdoe.optimal.information import Information
 from skdoe.optimal.models import is_parametric
 from skdoe.optimal.objective import Objective
+from skdoe.optimal.peaks import is_minimax, search_with_peaks
 from skdoe.optimal.problem import DesignProblem
 from skdoe.optimal.refine import Refiner
 from skdoe.optimal.weights import read_region
@@ -223,7 +224,12 @@ class OptimalSampler(Sampler):
         rows_of: Callable[[Array], Rows],
     ) -> Array:
         """Search; and again with a share of D, while the result would not identify the model."""
-        found = search(objective := problem.objective)
+        objective = problem.objective
+        found = (
+            search_with_peaks(problem, search, rows_of)
+            if is_minimax(objective)
+            else search(objective)
+        )
         for guard in (0.05, 0.3):
             if isinstance(objective, Information) and problem.leaves_model_open(rows_of(found)):
                 found = search(replace(objective, guard=guard))

@@ -309,3 +309,17 @@ def test_a_broken_line_gets_a_run_at_its_knee(knee):
     low, middle, high = OptimalSampler(model, space=[(0, 250)], random_state=0).sample(3).ravel()
     assert low == 0
     assert knee - 2 < middle <= knee < high
+
+
+def test_g_sees_the_peaks_between_its_grid_points():
+    def rate(X, top, k, ki):
+        return top * X[:, 0] / (k * (1 + X[:, 1] / ki) + X[:, 0])
+
+    model, space = NonlinearRegressor(rate, [1, 2, 1]), [(0, 200), (0, 100)]
+    sampler = OptimalSampler(model, space=space, criterion="G", random_state=0)
+    runs = model.jacobian(sampler.sample(4))
+    levels = np.append(0, np.geomspace(1e-4, 1, 200))
+    grid = model.jacobian(np.array(list(itertools.product(200 * levels, 100 * levels))))
+    true = 3 / (grid @ np.linalg.inv(runs.T @ runs / 4) * grid).sum(axis=1).max()
+    assert true > 0.75  # which the three D-optimal settings reach with one of them run twice
+    assert sampler.efficiency_bound_ == pytest.approx(true, rel=0.01)
