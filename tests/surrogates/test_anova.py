@@ -251,3 +251,11 @@ def test_ahead_of_matern_kriging_on_marthe(data_dir):
         for model in (AnovaGPRegressor(), KrigingRegressor("matern52"))
     )
     assert anova > kriging
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_season_on_a_strong_trend_is_not_taken_for_noise(seed):
+    years = np.arange(240)[:, None] / 12
+    truth = 2 * years[:, 0] + 3 * np.sin(2 * np.pi * years[:, 0])
+    model = AnovaGPRegressor().fit(years, truth + np.random.default_rng(seed).normal(0, 0.3, 240))
+    assert np.std(model.predict(years) - truth) < 0.3

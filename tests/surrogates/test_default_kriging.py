@@ -165,3 +165,10 @@ def test_a_sure_kernel_of_little_weight_does_not_narrow_the_intervals(function, 
     X, X_test = np.split(np.random.default_rng(seed).random((n + 500, d)), [n])
     mean, std = KrigingRegressor().fit(X, function(X)).predict(X_test, return_std=True)
     assert np.mean(np.abs(mean - function(X_test)) < 1.96 * std) > 0.7
+
+
+def test_a_response_of_six_decades_is_predicted_in_proportion():
+    X = np.random.default_rng(0).random((540, 3))
+    X[:2] = [[0, 0, 0], [1, 1, 1]]
+    y = 10 ** (X @ [3, 2, 1])
+    assert np.median(np.abs(KrigingRegressor().fit(X[:40], y[:40]).predict(X) / y - 1)) < 0.01

@@ -130,8 +130,12 @@ def look_closer(best: Estimate[F_co]) -> Estimate[F_co]:
     n, rates = len(likelihood.data.U), parameters["rates"]
     # Scales below the spacing of the rows cannot be told from noise.
     shifts = np.arange(1.0, np.log(n) / min(len(rates), 2) - 0.5 - rates.max())[-4:]
+    # Beside a strong trend, the noise is a small share of the variance even before that.
+    nuggets = [-4.0, -7.0][: 1 + (best.nugget < 0.05)]
     starts = (
-        likelihood.at({**parameters, "rates": rates + shift, "nugget": -4.0}) for shift in shifts
+        likelihood.at({**parameters, "rates": rates + shift, "nugget": nugget})
+        for shift in shifts
+        for nugget in nuggets
     )
     start = min(starts, key=lambda estimate: estimate.loss, default=None)
     if start is None or start.loss > best.loss + 0.25 * n:
