@@ -24,7 +24,7 @@ class RegressionTarget(Target):
         self, model: Any, X: Array, y: Array, y_var: Array | float, rng: np.random.Generator
     ) -> None:
         given = names_of(model.priors)
-        self.noise, noise_laws = read_noise(model.priors, model.noise, model.noise_dof, y, y_var)
+        self.noise, noise_laws = read_noise(model.priors, model.noise, model.noise_dof, X, y, y_var)
         func, names = bind_names(model.func, [name for name in given if name not in noise_laws])
         if clash := [name for name in argument_names(model.func) if name in noise_laws]:
             raise ValueError(f"{clash[0]!r} names a parameter of the noise; rename it in func.")

@@ -52,7 +52,7 @@ class Noise:
 
 
 def read_noise(
-    priors: Mapping[str, Any], noise: Any, dof: Any, y: Array, y_var: Array | float
+    priors: Mapping[str, Any], noise: Any, dof: Any, X: Array, y: Array, y_var: Array | float
 ) -> tuple[Noise, dict[str, Any]]:
     """Return the model of the noise, and the priors of its parameters."""
     levels = [name for name in LEVELS if name in priors]
@@ -70,11 +70,21 @@ def read_noise(
     if laws and (negative := Priors(laws).limits[0] <= 0).any():
         raise ValueError(f"The prior of {list(laws)[negative.argmax()]!r} must be positive.")
     if is_auto(noise) and not levels:
-        unit = response_scale(y)[1] if np.ptp(y) else abs(y[0]) or 1.0
-        levels, laws["noise_std"] = ["noise_std"], stats.loguniform(1e-6 * unit, 100 * unit)
+        levels, laws["noise_std"] = ["noise_std"], _default_prior(X, y)
     may_vanish = bool(np.all(y_var > 0))
     known = 0.0
     if not is_auto(noise):
         known = check_positive("noise, unless it is 'auto',", noise, allow_zero=may_vanish)
     dof = None if dof is None else check_positive("noise_dof", dof)
     return Noise(levels[0] if levels else None, known, dof, "noise_dof" in laws), laws
+
+
+def _default_prior(X: Array, y: Array) -> Any:
+    """Return a law for the noise's deviation. Each further decade makes exact data harder."""
+    origin, unit = response_scale(y) if np.ptp(y) else (y[0], abs(y[0]) or 1.0)
+    # A steep trend, as of the times in an ephemeris, says nothing of the noise.
+    centred = X - X.mean(axis=0)
+    terms = centred / (np.abs(centred).max(axis=0) + 1e-300)
+    scatter = np.std(y - origin - terms @ np.linalg.lstsq(terms, y - origin)[0])
+    is_exact = scatter <= 1e-13 * np.abs(y).max()
+    return stats.loguniform(min(1e-6 * unit, np.inf if is_exact else 1e-3 * scatter), 100 * unit)

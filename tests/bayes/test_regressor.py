@@ -182,3 +182,12 @@ def test_data_frames_exact_data_and_pickling():
 def test_bad_input(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         fit(**options)
+
+
+def test_the_noise_of_precise_times_is_not_held_up_by_its_prior():
+    epochs = 100.0 * np.arange(30)
+    times = 2_459_000.1 + 3.52 * epochs + np.random.default_rng(0).normal(0, 3e-4, 30)
+    priors = {"t0": stats.uniform(2_459_000, 1), "period": stats.uniform(3.5, 0.1)}
+    model = BayesianRegressor(lambda X, t0, period: t0 + period * X[:, 0], priors, random_state=0)
+    found = model.fit(epochs[:, None], times).summary().loc["period", "std"]
+    assert found == pytest.approx(stats.linregress(epochs, times - 3.52 * epochs).stderr, rel=0.15)
