@@ -10,6 +10,26 @@ from skdoe.utils.typing import Array
 
 _CAUTION = 4  # scores are weighted by this power of the probability of success
 _BARRIER = 1e6  # outweighs the logarithm of any score
+_GAPS = {False: 100, True: 3}  # that make a penalty of a lone response, and of tied ones
+
+
+def penalties_as_failures(table: RunTable, sign: int) -> RunTable:
+    """Return the table as an optimiser should see it: a run that gave a penalty has failed.
+
+    A penalty is a worst response whose gap to all the others is many times their range. Beside
+    it a model would see nothing of them.
+    """
+    scores = sign * table.y
+    others = scores[scores > np.nanmin(scores, initial=np.inf)]
+    if len(others) < 3 or np.ptp(others) == 0:
+        return table
+    is_penalty = scores < others.min()
+    if others.min() - scores[is_penalty][0] < _GAPS[is_penalty.sum() > 1] * np.ptp(others):
+        return table
+    seen = table.first(len(table))
+    seen.status = np.where(is_penalty, "failed", table.status)
+    seen.y = np.where(is_penalty, np.nan, table.y)
+    return seen
 
 
 def avoiding_failures(table: RunTable, reference: Array) -> tuple[LogScore, Array]:

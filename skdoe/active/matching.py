@@ -51,12 +51,30 @@ class Listener:
 
     def _with_corrections(self, table: RunTable, told: Told) -> Told:
         """A run that is told as it was asked for keeps any settings typed into the journal."""
-        current = table.records(np.flatnonzero(np.isin(table.numbers, list(self.asked))))
-        edited = {k: run for k, run in current.items() if run.settings != self.asked[k].settings}
+        asked, space = self.asked, table.space
+        current = table.records(np.flatnonzero(np.isin(table.numbers, list(asked)) | table.pending))
+        changed = {
+            k: run
+            for k, run in current.items()
+            if k not in asked or run.settings != asked[k].settings
+        }
+        left = [k for k in asked if k not in current or k in changed]
+
+        def is_renumbered(k: int) -> bool:
+            """Return whether its settings went to another row, or came from one."""
+            pairs = [(asked[k], now) for j, now in changed.items() if j != k]
+            pairs += [(asked[j], changed[k]) for j in left if j != k]
+            return any(before.is_at(after, space) for before, after in pairs)
+
+        edited = {
+            k: run
+            for k, run in changed.items()
+            if k in asked and (run.is_at(asked[k], space) or not is_renumbered(k))
+        }
 
         def corrected(number: int | None, run: Run) -> tuple[int | None, Run]:
             for k, now in edited.items():
-                if number in (None, k) and run.is_at(self.asked[k], table.space):
+                if number in (None, k) and run.is_at(asked[k], space):
                     return k, run._replace(settings=now.settings)
             return number, run
 
@@ -96,10 +114,11 @@ def _places(table: RunTable, news: RunTable, numbers: Array, is_free: Array) -> 
         return table.numbers == numbers[row]
 
     rules: list[tuple[Callable[[int], Array], float]] = [
-        (lambda row: numbered(row) & pending, _FAR if is_foreign else np.inf),
+        (lambda row: numbered(row) & pending, _SAME_ASK),
         (lambda row: numbered(row) & (repeats(row) | failed), _SAME_ASK),
         (lambda row: pending, SAME_RUN),
         (repeats, SAME_RUN),
+        (lambda row: numbered(row) & pending, _FAR if is_foreign else np.inf),
         (lambda row: pending, _SAME_ASK),
     ]
     for eligible, tolerance in rules:

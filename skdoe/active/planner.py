@@ -8,7 +8,7 @@ import numpy as np
 from skdoe.acquisition.base import Context, Score, Strategy
 from skdoe.acquisition.domains import SAME_RUN, Domain, LogScore, Pool, Spent, distances
 from skdoe.acquisition.selector import Selector
-from skdoe.active.failures import avoiding_failures
+from skdoe.active.failures import avoiding_failures, penalties_as_failures
 from skdoe.active.models import Models
 from skdoe.active.rows import RowMaker
 from skdoe.active.runs import UNASKED, RunTable
@@ -112,6 +112,8 @@ class Planner:
         return bool(table.done.sum() >= min(self.n_initial, max(2, self.n_initial / 2)))
 
     def _selector(self, table: RunTable) -> Selector:
+        if hasattr(self.strategy, "maximize"):
+            table = penalties_as_failures(table, self.strategy.sign)
         rng = np.random.default_rng([self.seed, len(table)])
         model, posterior, reference = self.models.estimator, None, self.domain.reference(rng)
         # No model can tell the effect of a factor that the runs have not varied.

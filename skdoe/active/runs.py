@@ -34,7 +34,8 @@ def is_same_result(a: float, b: float) -> bool:
         and _n_digits(full) >= 12
         and full.quantize(short, context=_EXACT) == short
     )
-    return is_cut or a == as_shown(b) or b == as_shown(a) or math.isclose(a, b, rel_tol=1e-9)
+    is_shown = _n_digits(full) >= 6 and float(short) == as_shown(float(full))
+    return is_cut or is_shown or math.isclose(a, b, rel_tol=1e-9)
 
 
 def _n_digits(number: Decimal) -> int:

@@ -306,3 +306,26 @@ def test_renumbered_runs_are_neither_doubled_nor_lost(path, dropped, first, n_un
     frame.assign(run=first + np.arange(len(frame))).to_csv(path, index=False)
     learner.ask(1)
     assert sorted(learner.runs_["y"].dropna()) == sorted(expected)
+
+
+@pytest.mark.parametrize(
+    ("rows", "first"), [([0, 1, 2, 3], 1), ([3, 1, 0, 2], 0), ([0, 2, 3], 0), ([0, 1, 2], 1)]
+)
+def test_results_told_after_a_renumbering_stay_with_their_settings(path, rows, first):
+    learner = opened(path, {"a": (0, 1), "b": (0, 1)})
+    X = learner.ask(4)
+    read(path).iloc[rows].assign(run=first + np.arange(len(rows))).to_csv(path, index=False)
+    runs = learner.tell(X, X["a"] + 10 * X["b"]).runs_
+    assert len(runs) == 4
+    np.testing.assert_allclose(runs["y"], runs["a"] + 10 * runs["b"])
+
+
+def test_an_old_copy_with_renumbered_pending_runs_takes_their_results(path):
+    learner = opened(path, {"a": (0, 1)}).run(lambda a: a * a)
+    learner.ask(2)
+    old = read(path)
+    learner.set_params(budget=8).run(lambda a: a * a)
+    old.assign(run=range(1, 9)).to_csv(path, index=False)
+    runs = learner.open_journal(path).runs_
+    assert runs["status"].tolist() == ["done"] * 8
+    np.testing.assert_allclose(runs["y"], runs["a"] ** 2)

@@ -293,3 +293,16 @@ def test_one_failure_bars_only_its_vicinity():
 def test_the_initial_design_repeats_none_of_a_few_feasible_settings(space, n_feasible):
     learner = ActiveLearner(space=space, random_state=0).run(lambda a, b, **_: a + b * b)
     assert len(learner.runs_) == len(learner.runs_.drop_duplicates(space.names)) == n_feasible
+
+
+@pytest.mark.parametrize("penalty", [1e3, 1e10])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_optimiser_sees_past_a_penalty(penalty, sign):
+    def cost(x):
+        return -sign * (penalty if x[0] + x[1] > 14 else ((x - [3, 4, 5]) ** 2).sum())
+
+    strategy = ExpectedImprovement(maximize=sign > 0)
+    learner = ActiveLearner(strategy=strategy, space=[(0, 10)] * 3, budget=30, random_state=0)
+    assert abs(learner.run(cost).best_y_) < 0.01
+    assert (learner.runs_["y"].abs() == penalty).any()
+    assert (learner.runs_["status"] == "done").all()

@@ -169,3 +169,10 @@ def test_run_numbers_of_another_table_answer_no_pending_run(dummy):
     asked = learner.ask(3)
     learner.tell(((asked + 0.5) % 1).assign(Run=asked.index, y=7).reset_index(drop=True))
     assert learner.runs_.status.tolist() == ["pending"] * 3 + ["done"] * 3
+
+
+@pytest.mark.parametrize("unit", ["e-3", "e-5"])
+def test_typed_replicates_differ_in_any_unit(dummy, unit):
+    X = [[0.1, 0.1], [0.5, 0.5]]
+    first, second = ([float(y + unit) for y in ys] for ys in (["1.25", "2.431"], ["1.254", "2.43"]))
+    assert len(dummy().tell(X, first).tell(X, second).runs_) == 4

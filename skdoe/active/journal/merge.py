@@ -212,7 +212,7 @@ class Journal:
         """
         moves = self._renumbered(theirs)
         shown, kept = [-1, *(self._finished.get(number, 0) for number in moves)], set(moves)
-        for number in (self.saved.keys() - kept) & theirs.keys():
+        for number in (self.saved.keys() - kept) & (theirs.keys() - moves.values()):
             ours, other = self.saved[number], theirs[number]
             if ours.has_result_of(other):
                 shown.append(self._finished.get(number, 0))
@@ -236,14 +236,20 @@ class Journal:
         """Return what ``runs`` add to ``theirs``. Where both have changed a row, both are kept."""
         placed, space = {}, self._space
         free = max([-1, *runs, *theirs, *self.unsaved]) + 1
+        # Pending rows that are new at their number, as they are after a renumbering.
+        waiting = {n: r for n, r in theirs.items() if r.status == "pending" and r != before.get(n)}
         for number, run in runs.items():
             other = theirs.get(number)
             is_same = other is not None and run.is_at(other, space)
-            if other is None or other == before.get(number):
+            twins = (n for n, r in waiting.items() if n not in placed and run.is_at(r, space))
+            is_astray = not is_same and number in before and run.status != "pending"
+            if is_astray and (twin := next(twins, None)) is not None:
+                placed[twin], self.moved[number] = run, twin
+            elif (other is None or other == before.get(number)) and number not in placed:
                 placed[number] = run
-            elif is_same and (run.status == "pending" or run.has_result_of(other)):
+            elif is_same and (run.status == "pending" or run.has_result_of(theirs[number])):
                 continue
-            elif is_same and other.status == "pending":
+            elif is_same and number not in placed and theirs[number].status == "pending":
                 placed[number] = run
             elif not any(run.has_result_of(r) and run.is_at(r, space) for r in theirs.values()):
                 placed[free] = run if run.status == "pending" else run._replace(batch=UNASKED)
