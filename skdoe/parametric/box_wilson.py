@@ -41,9 +41,9 @@ def plane_of(points: Array, units: Array, may_be_mixture: bool) -> tuple[Array, 
     """Return the plane that coded ``points`` span: its point nearest to 0, and orthonormal rows."""
     mean = points.mean(axis=0)
     _, spreads, steps = np.linalg.svd(points - mean, full_matrices=False)
-    is_share = np.abs(steps[-1]) > 0.05
-    weights = (steps[-1] / units)[is_share]
-    is_sum = is_share.sum() > 1 and np.ptp(weights) < 0.3 * abs(weights.mean())
+    weights, sizes = steps[-1] / units, np.abs(steps[-1])
+    is_share = np.abs(weights / weights[sizes.argmax()] - 1) < 0.5
+    is_sum = is_share.sum() > 1 and (sizes[~is_share] < 0.05).all()
     if may_be_mixture and is_sum and 1e-10 < spreads[-1] / spreads[0] < 0.1:
         # Shares that were typed as 0.33 have a fixed sum only roughly.
         steps = null_space([units * is_share]).T

@@ -10,7 +10,7 @@ import numpy as np
 from skdoe.sampling.base import Sampler
 from skdoe.sampling.pools import product, usable
 from skdoe.sampling.subsets import maximin_subset, stratified_subset
-from skdoe.space import Space, SpaceLike
+from skdoe.space import Real, Space, SpaceLike
 from skdoe.space.factors import Factor
 from skdoe.utils.checks import by_name, check_choice, check_count, require_memory
 from skdoe.utils.typing import Array, Seed
@@ -180,14 +180,38 @@ def _pruned_product(space: Space, axes: list[Array], max_floats: float) -> Array
         for f, u, a in zip(space.factors, axes, polytope.A.T, strict=True)
     ]
     sums, slack = np.zeros((1, len(polytope.A))), 1e-9 * np.abs(polytope.A) @ polytope.spans
-    for j, (axis, part) in enumerate(zip(axes, parts, strict=True)):
-        if (size := len(U) * len(axis) * len(axes)) > max_floats:
+    filler = _filler(space)
+    order = [j for j in range(len(axes)) if j != filler]
+    ends = np.empty((0, len(polytope.A)))
+    if filler is not None:
+        ends = np.outer(polytope.ranges[filler], polytope.A[:, filler])
+    for k, j in enumerate(order):
+        if (size := len(U) * len(axes[j]) * len(axes)) > max_floats:
             return np.empty((0, len(axes)))
         require_memory(8 * size, "This grid", "Use fewer levels.")
-        sums = sums[:, None] + part
-        lowest = sums + sum(later.min(axis=0) for later in parts[j + 1 :])
-        highest = sums + sum(later.max(axis=0) for later in parts[j + 1 :])
+        sums, later = sums[:, None] + parts[j], [parts[i] for i in order[k + 1 :]]
+        later += [ends] * (filler is not None)
+        lowest = sums + sum(part.min(axis=0) for part in later)
+        highest = sums + sum(part.max(axis=0) for part in later)
         is_open = (lowest <= polytope.high + slack) & (highest >= polytope.low - slack)
         rows, levels = np.nonzero(is_open.all(axis=2))
-        U, sums = np.column_stack([U[rows], axis[levels]]), sums[rows, levels]
-    return U
+        U, sums = np.column_stack([U[rows], axes[j][levels]]), sums[rows, levels]
+    if filler is None:
+        return U
+    tie = int(polytope.is_equality.argmax())
+    rest = (polytope.high[tie] - sums[:, tie]) / polytope.A[tie, filler]
+    rest = np.clip(rest, *polytope.ranges[filler])
+    return np.insert(U, filler, space.factors[filler].position(rest), axis=1)
+
+
+def _filler(space: Space) -> int | None:
+    """Return the widest share of a mixture whose levels are too unlike to add up to its total."""
+    polytope = space.polytope
+    if polytope is None or polytope.is_equality.sum() != 1:
+        return None
+    widths = np.abs(polytope.A[polytope.is_equality][0]) * polytope.spans
+    is_linear = np.array([type(f) is Real and not f.log for f in space.factors])
+    shares = widths > 0
+    is_lattice = is_linear[shares].all() and np.ptp(widths[shares]) <= 1e-9 * widths.max()
+    widths[space.is_discrete | ~is_linear] = 0
+    return None if is_lattice or not widths.any() else int(widths.argmax())

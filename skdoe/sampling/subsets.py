@@ -7,7 +7,6 @@ from scipy.spatial.distance import cdist
 
 from skdoe.sampling.farthest import farthest_points
 from skdoe.sampling.neighbours import spacings
-from skdoe.sampling.pools import occurrence
 from skdoe.space import Space
 from skdoe.utils.typing import Array
 
@@ -60,8 +59,13 @@ def latin_subset(
     if n_sweeps == 0:
         return kept[stratified_subset(space.embed(pool), n, rng)]
     points = np.vstack([pool, existing])
-    factors = zip(pool.T, existing.T, map(np.random.default_rng, range(d)), strict=True)
-    strata = np.array([_strata(x, earlier, total, ties) for x, earlier, ties in factors])
+    columns = zip(np.sort(pool.T), points.T, strict=True)
+    ends = np.array(
+        [[np.searchsorted(x, u, side) for side in ("left", "right")] for x, u in columns]
+    )
+    strata = np.minimum(ends.mean(axis=1) / len(pool) * total, total - 1).astype(np.int32)
+    # A level that covers q strata has room for q points, so a clash on it counts 1 / q.
+    weights = 1 / np.maximum(np.ptp(ends, axis=1) / len(pool) * total, 1).astype(np.float32)
     # Closeness along the axes is what both the discrepancy and the projections penalise.
     embedded, metric = space.embed(points), "euclidean" if criterion == "maximin" else "cityblock"
     if criterion is not None:
@@ -69,7 +73,7 @@ def latin_subset(
         reach = max(np.median(np.quantile(probes, min(2 / total, 1), axis=1)), 1e-30)
 
     def clashes(i: int) -> Array:
-        energy = (strata[:, : len(pool)] == strata[:, [i]]).sum(axis=0, dtype=np.float32)
+        energy = weights[:, i] @ (strata[:, : len(pool)] == strata[:, [i]])
         if criterion is None:
             return energy
         distances = cdist(embedded[[i]], embedded[: len(pool)], metric)[0]
@@ -77,18 +81,6 @@ def latin_subset(
 
     noise = 0.01 * rng.random(len(pool))
     return kept[_exchange(clashes, noise, np.arange(n), len(existing), n_sweeps, rng)]
-
-
-def _strata(x: Array, earlier: Array, n_strata: int, rng: np.random.Generator) -> Array:
-    """Return the strata of one factor's values in a pool, and then of its ``earlier`` ones.
-
-    Equal values spread over all the strata that their level covers.
-    """
-    order, ranks = np.lexsort([rng.random(len(x)), x]), np.empty(len(x))
-    ranks[order] = np.arange(len(x)) + 0.5
-    first, last = (np.searchsorted(x[order], earlier, side) for side in ("left", "right"))
-    taken = np.minimum(first + (occurrence(earlier[:, None]) + 0.5) * len(x) / n_strata, last)
-    return np.minimum(np.append(ranks, taken) * n_strata / len(x), n_strata - 1).astype(np.int32)
 
 
 def stratified_subset(pool: Array, n: int, rng: np.random.Generator) -> Array:

@@ -135,3 +135,11 @@ def test_shares_typed_to_two_digits_are_still_a_mixture():
     y = -((X - [0.5, 0.3, 0.2]) ** 2) @ [1, 3, 2]
     model = ResponseSurface(interaction_only=True, fit_intercept=False).fit(X, y)
     np.testing.assert_allclose(model.stationary_point(), [0.5, 0.3, 0.2], atol=0.01)
+
+
+def test_a_minor_share_belongs_to_its_rounded_mixture():
+    X = np.random.default_rng(0).uniform([30, 20, 0], [50, 40, 2], (40, 3))
+    X = np.column_stack([X, 100 - X.sum(axis=1)]).round(2)
+    y = -((X - [40, 30, 1.2, 28.8]) ** 2) @ [1, 1, 50, 1]
+    model = ResponseSurface(interaction_only=True, fit_intercept=False).fit(X, y)
+    np.testing.assert_allclose(model.stationary_point(), [40, 30, 1.2, 28.8], atol=0.1)

@@ -278,3 +278,19 @@ def test_a_latin_subset_keeps_the_shares_of_levels():
     both = pd.concat([first, pool.iloc[sampler.select(pool, 60, existing=first)]])
     np.testing.assert_allclose(first["c"].value_counts(), [32, 6, 2], atol=1)
     np.testing.assert_allclose(both["c"].value_counts(), [80, 15, 5], atol=2)
+
+
+@pytest.mark.parametrize("n", [10, 36])
+def test_a_grid_on_a_mixture_varies_a_minor_share(n):
+    space = Space([(20, 60), (10, 50), (0, 2), (10, 50)], [Constraint(low=100, high=100)])
+    X = GridSampler(space=space, random_state=0).sample(n)
+    np.testing.assert_allclose(X.sum(axis=1), 100)
+    assert np.ptp(X[:, 2]) == pytest.approx(2)
+    assert all(len(np.unique(x.round(9))) <= 4 for x in X.T[1:])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_latin_subset_of_a_factorial_is_balanced(seed):
+    pool = np.indices((6, 6, 6)).reshape(3, -1).T
+    chosen = pool[LatinHypercubeSampler(random_state=seed).select(pool, 12)]
+    assert all((np.bincount(x, minlength=6) == 2).all() for x in chosen.T)
