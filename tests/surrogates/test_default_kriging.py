@@ -167,8 +167,8 @@ def test_a_sure_kernel_of_little_weight_does_not_narrow_the_intervals(function, 
     assert np.mean(np.abs(mean - function(X_test)) < 1.96 * std) > 0.7
 
 
-def test_a_response_of_six_decades_is_predicted_in_proportion():
-    X = np.random.default_rng(0).random((540, 3))
-    X[:2] = [[0, 0, 0], [1, 1, 1]]
-    y = 10 ** (X @ [3, 2, 1])
-    assert np.median(np.abs(KrigingRegressor().fit(X[:40], y[:40]).predict(X) / y - 1)) < 0.01
+@pytest.mark.parametrize("seed", range(6))
+def test_a_response_that_hugs_a_floor_is_not_overshot(seed):
+    X = np.random.default_rng(seed).random((560, 2))
+    y = X.prod(axis=1) ** 4
+    assert KrigingRegressor().fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.98

@@ -56,7 +56,8 @@ class Family(Protocol):
 
 
 NUGGET = Block(np.array([-14.0]), 14.0, -36.0, 6.0, stride=3.0)
-RESPONSE = Block(np.array([0.0]), 1.5, -18.0, 18.0, stride=1.0)
+# A stronger warp makes a floor singular, and its inverse then blows up each overshoot.
+RESPONSE = Block(np.array([0.0]), 1.5, -7.0, 7.0, stride=1.0)
 
 
 F_co = TypeVar("F_co", bound=Family, covariant=True)
