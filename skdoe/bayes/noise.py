@@ -86,5 +86,5 @@ def _default_prior(X: Array, y: Array) -> Any:
     centred = X - X.mean(axis=0)
     terms = centred / (np.abs(centred).max(axis=0) + 1e-300)
     scatter = np.std(y - origin - terms @ np.linalg.lstsq(terms, y - origin)[0])
-    is_exact = scatter <= 1e-13 * np.abs(y).max()
-    return stats.loguniform(min(1e-6 * unit, np.inf if is_exact else 1e-3 * scatter), 100 * unit)
+    is_rounding = scatter < 5e-8 * unit
+    return stats.loguniform(min(1e-6 * unit, np.inf if is_rounding else scatter / 100), 100 * unit)

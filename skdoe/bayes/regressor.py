@@ -37,7 +37,7 @@ class BayesianRegressor(UserFunctionMixin, PosteriorRegressor):
         "noise_std", "noise_variance" and "noise_precision", and "noise_dof" for Student noise.
     noise : "auto" or float, default="auto"
         The variance of the noise, if known. Otherwise its prior is that in ``priors``, or else
-        "noise_std" is log-uniform from 1e-6 to 100 standard deviations of y, or from a thousandth
+        "noise_std" is log-uniform from 1e-6 to 100 standard deviations of y, or from a hundredth
         of the scatter about a linear trend if that is less.
     noise_dof : float, optional
         Makes the noise Student's, with these degrees of freedom; its variances are then squared
