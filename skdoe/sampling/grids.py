@@ -133,7 +133,10 @@ class GridSampler(Sampler):
             return existing[:0]
         triples = zip(space.factors, shape, space.unit_bounds, strict=True)
         axes = [_axis(factor, k, ends, self.placement) for factor, k, ends in triples]
-        U = space.snap(_pruned_product(space, axes, max_floats))
+        filler = None
+        if self.levels is None:
+            axes, filler = _fitted_to_mixture(space, axes)
+        U = space.snap(_pruned_product(space, axes, filler, max_floats))
         return U[usable(space, U, existing)]
 
 
@@ -166,10 +169,13 @@ def _coarsest(space: Space, n: int) -> int:
     return 1 + bisect.bisect_left(range(1, n + 1), n, key=lambda k: math.prod(_shape(space, k)))
 
 
-def _pruned_product(space: Space, axes: list[Array], max_floats: float) -> Array:
+def _pruned_product(
+    space: Space, axes: list[Array], filler: int | None, max_floats: float
+) -> Array:
     """Combine levels factor by factor, dropping what can no longer meet the linear constraints.
 
-    So the grid on a mixture, the simplex lattice, is found without listing the whole cube.
+    So the grid on a mixture, the simplex lattice, is found without listing the whole cube. The
+    factor ``filler`` has no levels, and makes up the total.
     """
     polytope, U = space.polytope, np.empty((1, 0))
     if polytope is None:
@@ -180,7 +186,6 @@ def _pruned_product(space: Space, axes: list[Array], max_floats: float) -> Array
         for f, u, a in zip(space.factors, axes, polytope.A.T, strict=True)
     ]
     sums, slack = np.zeros((1, len(polytope.A))), 1e-9 * np.abs(polytope.A) @ polytope.spans
-    filler = _filler(space)
     order = [j for j in range(len(axes)) if j != filler]
     ends = np.empty((0, len(polytope.A)))
     if filler is not None:
@@ -204,14 +209,25 @@ def _pruned_product(space: Space, axes: list[Array], max_floats: float) -> Array
     return np.insert(U, filler, space.factors[filler].position(rest), axis=1)
 
 
-def _filler(space: Space) -> int | None:
-    """Return the widest share of a mixture whose levels are too unlike to add up to its total."""
+def _fitted_to_mixture(space: Space, axes: list[Array]) -> tuple[list[Array], int | None]:
+    """Return the axes on the ranges that a mixture's shares can reach, and a filler.
+
+    That is the widest share, if the levels are too unlike to add up to the total.
+    """
     polytope = space.polytope
     if polytope is None or polytope.is_equality.sum() != 1:
-        return None
-    widths = np.abs(polytope.A[polytope.is_equality][0]) * polytope.spans
-    is_linear = np.array([type(f) is Real and not f.log for f in space.factors])
-    shares = widths > 0
-    is_lattice = is_linear[shares].all() and np.ptp(widths[shares]) <= 1e-9 * widths.max()
-    widths[space.is_discrete | ~is_linear] = 0
-    return None if is_lattice or not widths.any() else int(widths.argmax())
+        return axes, None
+    (weights,), (total,) = polytope.A[polytope.is_equality], polytope.high[polytope.is_equality]
+    shares = np.flatnonzero(weights)
+    least, most = np.sort(weights[shares, None] * polytope.ranges[shares]).T
+    reach = np.clip(total - np.array([most.sum() - most, least.sum() - least]), least, most)
+    widths, axes = reach[1] - reach[0], list(axes)
+    is_lattice = np.ptp(widths) <= 1e-9 * widths.max()
+    for k, j in enumerate(shares.tolist()):
+        factor = space.factors[j]
+        if type(factor) is Real and not factor.log and factor.step is None:
+            low, high = np.sort(factor.position(reach[:, k] / weights[j]))
+            axes[j] = low + (high - low) * axes[j]
+        else:
+            widths[k], is_lattice = 0, False
+    return axes, None if is_lattice or not widths.any() else int(shares[widths.argmax()])

@@ -294,3 +294,9 @@ def test_a_latin_subset_of_a_factorial_is_balanced(seed):
     pool = np.indices((6, 6, 6)).reshape(3, -1).T
     chosen = pool[LatinHypercubeSampler(random_state=seed).select(pool, 12)]
     assert all((np.bincount(x, minlength=6) == 2).all() for x in chosen.T)
+
+
+def test_a_mixture_with_a_lower_bound_gets_the_lattice_of_its_smaller_simplex():
+    space = Space([(0.5, 1), (0, 1), (0, 1)], [Constraint(low=1, high=1)])
+    quarters = (4 * GridSampler(space=space).sample(6) - [2, 0, 0]).round(9).tolist()
+    assert sorted(quarters) == [[0, 0, 2], [0, 1, 1], [0, 2, 0], [1, 0, 1], [1, 1, 0], [2, 0, 0]]
