@@ -1,12 +1,14 @@
 """Steering away from where runs fail."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import log_ndtr
 
 from skdoe.acquisition.domains import LogScore
 from skdoe.active.runs import RunTable
 from skdoe.surrogates.kriging.regressor import KrigingRegressor
-from skdoe.utils.typing import Array
+from skdoe.utils.typing import Array, Rows
 
 _CAUTION = 4  # scores are weighted by this power of the probability of success
 _BARRIER = 1e6  # outweighs the logarithm of any score
@@ -30,6 +32,23 @@ def penalties_as_failures(table: RunTable, sign: int) -> RunTable:
     seen.status = np.where(is_penalty, "failed", table.status)
     seen.y = np.where(is_penalty, np.nan, table.y)
     return seen
+
+
+def standing_in_for_dead_levels(
+    table: RunTable, to_rows: Callable[[Array], Rows]
+) -> Callable[[Array], Rows]:
+    """Return ``to_rows`` for an encoder, which has not met a level whose runs have all failed."""
+    done, failed = table.values[table.done], table.values[table.failed]
+    columns = np.flatnonzero(table.space.is_categorical)
+    dead = {j: np.setdiff1d(failed[:, j], done[:, j]) for j in columns}
+
+    def rows(values: Array) -> Rows:
+        values = values.copy()
+        for j, levels in dead.items():
+            values[np.isin(values[:, j], levels), j] = done[0, j]
+        return to_rows(values)
+
+    return rows
 
 
 def avoiding_failures(table: RunTable, reference: Array) -> tuple[LogScore, Array]:

@@ -51,34 +51,33 @@ class Listener:
 
     def _with_corrections(self, table: RunTable, told: Told) -> Told:
         """A run that is told as it was asked for keeps any settings typed into the journal."""
-        asked, space = self.asked, table.space
+        asked = self.asked
         current = table.records(np.flatnonzero(np.isin(table.numbers, list(asked)) | table.pending))
-        changed = {
-            k: run
-            for k, run in current.items()
-            if k not in asked or run.settings != asked[k].settings
+        stayed = {
+            k for k, run in asked.items() if k in current and run.settings == current[k].settings
         }
-        left = [k for k in asked if k not in current or k in changed]
-
-        def is_renumbered(k: int) -> bool:
-            """Return whether its settings went to another row, or came from one."""
-            pairs = [(asked[k], now) for j, now in changed.items() if j != k]
-            pairs += [(asked[j], changed[k]) for j in left if j != k]
-            return any(before.is_at(after, space) for before, after in pairs)
-
-        edited = {
-            k: run
-            for k, run in changed.items()
-            if k in asked and (run.is_at(asked[k], space) or not is_renumbered(k))
-        }
+        if len(stayed) == len(asked):
+            return told
+        before = {k: _key(run) for k, run in asked.items() if k not in stayed}
+        after = {k: _key(run) for k, run in current.items() if k not in stayed}
+        # Settings that went to another row, or came from one, show a renumbering.
+        swapped = {k for k in before.keys() | after.keys() if before.get(k) != after.get(k)}
+        moved = {before.get(k) for k in swapped} & {after.get(k) for k in swapped} - {None}
+        stale = {k for k in swapped if {before.get(k), after.get(k)} & moved}
+        edited = [k for k in before if k in after and k not in stale]
 
         def corrected(number: int | None, run: Run) -> tuple[int | None, Run]:
-            for k, now in edited.items():
-                if number in (None, k) and run.is_at(asked[k], space):
-                    return k, run._replace(settings=now.settings)
-            return number, run
+            for k in edited:
+                if number in (None, k) and run.is_at(asked[k], table.space):
+                    return k, run._replace(settings=current[k].settings)
+            return None if number in stale else number, run
 
         return [corrected(*pair) for pair in told]
+
+
+def _key(run: Run) -> tuple[str, ...]:
+    """Return the settings, in a form that a spreadsheet's rounding keeps."""
+    return tuple(f"{as_shown(x):.6g}" if isinstance(x, float) else str(x) for x in run.settings)
 
 
 def _places(table: RunTable, news: RunTable, numbers: Array, is_free: Array) -> Array:
@@ -114,11 +113,10 @@ def _places(table: RunTable, news: RunTable, numbers: Array, is_free: Array) -> 
         return table.numbers == numbers[row]
 
     rules: list[tuple[Callable[[int], Array], float]] = [
-        (lambda row: numbered(row) & pending, _SAME_ASK),
+        (lambda row: numbered(row) & pending, _FAR if is_foreign else np.inf),
         (lambda row: numbered(row) & (repeats(row) | failed), _SAME_ASK),
         (lambda row: pending, SAME_RUN),
         (repeats, SAME_RUN),
-        (lambda row: numbered(row) & pending, _FAR if is_foreign else np.inf),
         (lambda row: pending, _SAME_ASK),
     ]
     for eligible, tolerance in rules:

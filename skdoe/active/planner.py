@@ -1,5 +1,6 @@
 """Which runs come next: a function of the learner's parameters and of its table of runs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -8,7 +9,11 @@ import numpy as np
 from skdoe.acquisition.base import Context, Score, Strategy
 from skdoe.acquisition.domains import SAME_RUN, Domain, LogScore, Pool, Spent, distances
 from skdoe.acquisition.selector import Selector
-from skdoe.active.failures import avoiding_failures, penalties_as_failures
+from skdoe.active.failures import (
+    avoiding_failures,
+    penalties_as_failures,
+    standing_in_for_dead_levels,
+)
 from skdoe.active.models import Models
 from skdoe.active.rows import RowMaker
 from skdoe.active.runs import UNASKED, RunTable
@@ -18,7 +23,7 @@ from skdoe.sampling.pools import occurrence
 from skdoe.utils.random import seeded
 from skdoe.utils.rows import stack
 from skdoe.utils.threads import blas_threads_for
-from skdoe.utils.typing import Array
+from skdoe.utils.typing import Array, Rows
 
 
 class _FillGaps(Strategy):
@@ -113,12 +118,12 @@ class Planner:
 
     def _selector(self, table: RunTable) -> Selector:
         if hasattr(self.strategy, "maximize"):
-            table = penalties_as_failures(table, self.strategy.sign)
+            table = self._past_penalties(table)
         rng = np.random.default_rng([self.seed, len(table)])
         model, posterior, reference = self.models.estimator, None, self.domain.reference(rng)
         # No model can tell the effect of a factor that the runs have not varied.
         is_ready = self._can_fit(table) and bool(
-            (np.ptp(table.values[table.done], axis=0) > 0)[np.ptp(reference, axis=0) > 0].all()
+            (np.ptp(table.values[~table.pending], axis=0) > 0)[np.ptp(reference, axis=0) > 0].all()
         )
         strategy = self.strategy if is_ready or not self.strategy.uses_model else _FillGaps()
         log_weight: LogScore | None = None
@@ -132,21 +137,31 @@ class Planner:
         done, pending, failed = (
             table.values[rows] for rows in (table.done, table.pending, table.failed)
         )
+        to_rows: Callable[[Array], Rows] = self.to_rows
+        if strategy.uses_model and unwrap(self.models.estimator)[0] and len(failed):
+            to_rows = standing_in_for_dead_levels(table, to_rows)
         context = Context(
             estimator=model,
             posterior=posterior,
-            X=self.to_rows(done),
+            X=to_rows(done),
             y=table.y[table.done],
-            pending=self.to_rows(pending),
-            reference=self.to_rows(reference),
+            pending=to_rows(pending),
+            reference=to_rows(reference),
             space=table.space,
             rng=rng,
             n_jobs=self.n_jobs,
         )
         repeats = self._repeats(table, posterior)
         return Selector(
-            strategy, self.domain, context, self.to_rows, done, pending, failed, repeats, log_weight
+            strategy, self.domain, context, to_rows, done, pending, failed, repeats, log_weight
         )
+
+    def _past_penalties(self, table: RunTable) -> RunTable:
+        """A Pipeline may refuse a level that it has not met, so it keeps the runs that show one."""
+        seen = penalties_as_failures(table, self.strategy.sign)
+        levels = table.values[:, table.space.is_categorical].T
+        hides_level = not all(np.isin(x[table.done], x[seen.done]).all() for x in levels)
+        return table if hides_level and unwrap(self.models.estimator)[0] else seen
 
     def _repeats(self, table: RunTable, posterior: Posterior | None) -> str:
         """Estimated noise may be a simulator's rough response, so alone it justifies no repeat."""

@@ -34,7 +34,7 @@ def is_same_result(a: float, b: float) -> bool:
         and _n_digits(full) >= 12
         and full.quantize(short, context=_EXACT) == short
     )
-    is_shown = _n_digits(full) >= 6 and float(short) == as_shown(float(full))
+    is_shown = _n_digits(full) >= 5 and float(short) == as_shown(float(full))
     return is_cut or is_shown or math.isclose(a, b, rel_tol=1e-9)
 
 
@@ -70,8 +70,9 @@ class Run(NamedTuple):
 
     def has_result_of(self, other: "Run") -> bool:
         """Return whether both have failed, or have the same response but for rounding."""
-        return self.status == other.status != "pending" and is_same_result(
-            self.y or 0, other.y or 0
+        a, b = self.y or 0, other.y or 0
+        return self.status == other.status != "pending" and (
+            is_same_result(a, b) or as_shown(a) == b or as_shown(b) == a
         )
 
 

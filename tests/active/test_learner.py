@@ -306,3 +306,16 @@ def test_an_optimiser_sees_past_a_penalty(penalty, sign):
     assert abs(learner.run(cost).best_y_) < 0.01
     assert (learner.runs_["y"].abs() == penalty).any()
     assert (learner.runs_["status"] == "done").all()
+
+
+@pytest.mark.parametrize("useless", [0.0, np.nan])
+@pytest.mark.parametrize("is_encoded", [False, True])
+def test_an_optimiser_goes_on_when_only_one_level_works(useless, is_encoded):
+    def harvest(a, b, catalyst):
+        return useless if catalyst == "A" else 90 - 10 * ((a - 0.3) ** 2 + (b - 0.6) ** 2)
+
+    space = {"a": (0, 1), "b": (0, 1), "catalyst": Categorical(["A", "B"])}
+    encoder = make_column_transformer((OneHotEncoder(), ["catalyst"]), remainder="passthrough")
+    model = make_pipeline(encoder, KrigingRegressor()) if is_encoded else None
+    learner = ActiveLearner(model, "ei", space=space, budget=30, random_state=0)
+    assert learner.run(harvest).best_y_ > 89.999

@@ -176,3 +176,13 @@ def test_typed_replicates_differ_in_any_unit(dummy, unit):
     X = [[0.1, 0.1], [0.5, 0.5]]
     first, second = ([float(y + unit) for y in ys] for ys in (["1.25", "2.431"], ["1.254", "2.43"]))
     assert len(dummy().tell(X, first).tell(X, second).runs_) == 4
+
+
+@pytest.mark.parametrize("is_done", [False, True])
+def test_a_numbered_row_answers_its_run_at_the_settings_of_another(dummy, is_done):
+    learner = dummy()
+    X = learner.ask(3)
+    if is_done:
+        learner.tell(X.loc[[1]], [5.0])
+    runs = learner.tell(X.loc[[1]].rename(index={1: 0}), [5.0]).runs_
+    assert runs["status"].tolist() == ["done", "done" if is_done else "pending", "pending"]
