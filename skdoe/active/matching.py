@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from skdoe.acquisition.domains import SAME_RUN
-from skdoe.active.runs import UNASKED, Run, RunTable, as_shown, is_same_result
+from skdoe.active.runs import UNASKED, Run, RunTable, as_shown, is_cut_as_shown, is_same_result
 from skdoe.utils.typing import Array
 
 _SAME_ASK = 1e-3  # a told row this near a pending run, as a share of each range, answers it
@@ -90,14 +90,14 @@ def _places(table: RunTable, news: RunTable, numbers: Array, is_free: Array) -> 
     is_far = np.abs(theirs[rows] - ours[pending][runs]) > _FAR
     is_foreign = is_far.size >= 4 and is_far.mean() > 0.5
 
-    shown = np.vectorize(as_shown, otypes=[float])
+    is_cut = np.vectorize(is_cut_as_shown, otypes=[bool])
 
     def gaps_to(row: int, runs: Array) -> Array:
         values, told = table.values[runs], news.values[row]
         gaps = np.abs(ours[runs] - theirs[row])
         is_near = (gaps > 0) & (np.abs(values - told) < 0.01 * np.abs(told))
         a, b = values[is_near], np.broadcast_to(told, values.shape)[is_near]
-        gaps[is_near] *= (a != shown(b)) & (b != shown(a))
+        gaps[is_near] *= ~is_cut(a, b)
         return gaps.max(axis=1)
 
     def repeats(row: int) -> Array:

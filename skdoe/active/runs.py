@@ -26,6 +26,11 @@ def as_shown(number: float) -> float:
     return float(f"{number:.2e}") if "e" in repr(float(number)) else number
 
 
+def is_cut_as_shown(a: float, b: float) -> bool:
+    """Return whether either number is what a spreadsheet saves of the other."""
+    return a == as_shown(b) or b == as_shown(a)
+
+
 def is_same_result(a: float, b: float) -> bool:
     """Return whether two responses agree, or one is the other's full digits cut to 4 or more."""
     short, full = sorted((Decimal(repr(float(y))).normalize() for y in (a, b)), key=_n_digits)
@@ -60,8 +65,7 @@ class Run(NamedTuple):
                 not isinstance(factor, Categorical)
                 and factor.low < factor.high
                 and (
-                    a == as_shown(b)
-                    or b == as_shown(a)
+                    is_cut_as_shown(a, b)
                     or np.ptp(factor.position(np.array([a, b], dtype=np.float64))) <= SAME_RUN
                 )
             )
@@ -72,8 +76,12 @@ class Run(NamedTuple):
         """Return whether both have failed, or have the same response but for rounding."""
         a, b = self.y or 0, other.y or 0
         return self.status == other.status != "pending" and (
-            is_same_result(a, b) or as_shown(a) == b or as_shown(b) == a
+            is_same_result(a, b) or is_cut_as_shown(a, b)
         )
+
+    def repeats(self, other: "Run | None", space: Space) -> bool:
+        """Return whether both have the same result at the same settings, but for rounding."""
+        return other is not None and self.has_result_of(other) and self.is_at(other, space)
 
 
 class RunTable:

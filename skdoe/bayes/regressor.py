@@ -38,7 +38,7 @@ class BayesianRegressor(UserFunctionMixin, PosteriorRegressor):
     noise : "auto" or float, default="auto"
         The variance of the noise, if known. Otherwise its prior is that in ``priors``, or else
         "noise_std" is log-uniform from 1e-6 to 100 standard deviations of y, or from a hundredth
-        of the scatter about a linear trend if that is less.
+        of the scatter about a linear trend if that is less, and is more than rounding.
     noise_dof : float, optional
         Makes the noise Student's, with these degrees of freedom; its variances are then squared
         scales.

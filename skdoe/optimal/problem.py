@@ -21,7 +21,7 @@ from skdoe.optimal.models import (
 )
 from skdoe.optimal.objective import Objective
 from skdoe.optimal.optimum import optimum_shift
-from skdoe.optimal.slivers import is_rounding, scan
+from skdoe.optimal.slivers import is_rounding, scan, slopes_above
 from skdoe.posterior.adapters import has_posterior
 from skdoe.space import Space
 from skdoe.utils.checks import check_positive, require_memory
@@ -115,10 +115,8 @@ class DesignProblem:
         if self.has_slivers or goal.prior is not None:
             tangents, weights = linearizations(model, goal, sample)
         if floors.any():
-            is_void = partial(is_rounding, self.space, floors)
-            tangents = [
-                replace(t, jacobian=partial(_except, is_void, t.jacobian)) for t in tangents
-            ]
+            above = partial(slopes_above, self.space, floors)
+            tangents = [replace(t, jacobian=partial(above, t.jacobian)) for t in tangents]
         n_floats = (
             len(tangents)
             * len(tangents[0].names)
@@ -239,12 +237,6 @@ class DesignProblem:
         return replace(
             objective, kind="error", misfit=misfit, base_misfit=base_misfit, least_error=least
         )
-
-
-def _except(
-    is_void: Callable[[Rows], Array], jacobian: Callable[[Rows], Array], rows: Rows
-) -> Array:
-    return np.where(is_void(rows)[:, None], 0.0, jacobian(rows))
 
 
 def _misfit(

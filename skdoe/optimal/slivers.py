@@ -42,6 +42,13 @@ def is_rounding(space: Space, floors: Array, rows: Rows) -> Array:
     return np.asarray(((space.unit_bounds[:, 0] < U) & (0.999 * floors > U)).any(axis=1))
 
 
+def slopes_above(
+    space: Space, floors: Array, jacobian: Callable[[Rows], Array], rows: Rows
+) -> Array:
+    """Return ``jacobian(rows)``, with no information in the rows that are rounding."""
+    return np.where(is_rounding(space, floors, rows)[:, None], 0.0, jacobian(rows))
+
+
 def _line(space: Space, origin: Array, j: int, shares: Array) -> Array:
     (low, high), U = space.unit_bounds[j], np.tile(origin, (len(shares), 1))
     U[:, j] = low + (high - low) * shares

@@ -128,12 +128,12 @@ class ODEModel:
     def _observations(self, times: Array, arguments: Array, moment: Array, systems: Array) -> Array:
         """Solve, and again more deeply while ``observe`` magnifies the absolute tolerance."""
         values, own = np.full(systems.shape, np.nan), arguments[:, systems]
+        if not callable(self.observe):
+            return self._observed(self._states(times, arguments, 1.0)[0][moment, systems], own)
         for depth in 1.0, 1e-20, 1e-80:
             path, atol = self._states(times, arguments, depth)
             states = path[moment, systems]
             is_solved = np.isfinite(states).all(axis=-1)
-            if not callable(self.observe):
-                return self._observed(states, own)
             # Within the tolerance a sign means nothing, and a negative one would spoil a power.
             states = np.where(states > -100 * atol[systems], np.abs(states), states)
             values = np.where(is_solved, self._observed(states, own), values)

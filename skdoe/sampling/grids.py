@@ -186,16 +186,14 @@ def _pruned_product(
         for f, u, a in zip(space.factors, axes, polytope.A.T, strict=True)
     ]
     sums, slack = np.zeros((1, len(polytope.A))), 1e-9 * np.abs(polytope.A) @ polytope.spans
-    order = [j for j in range(len(axes)) if j != filler]
-    ends = np.empty((0, len(polytope.A)))
     if filler is not None:
-        ends = np.outer(polytope.ranges[filler], polytope.A[:, filler])
-    for k, j in enumerate(order):
+        parts[filler] = np.outer(polytope.ranges[filler], polytope.A[:, filler])
+    for j in (j for j in range(len(axes)) if j != filler):
         if (size := len(U) * len(axes[j]) * len(axes)) > max_floats:
             return np.empty((0, len(axes)))
         require_memory(8 * size, "This grid", "Use fewer levels.")
-        sums, later = sums[:, None] + parts[j], [parts[i] for i in order[k + 1 :]]
-        later += [ends] * (filler is not None)
+        sums = sums[:, None] + parts[j]
+        later = [part for i, part in enumerate(parts) if i > j or i == filler]
         lowest = sums + sum(part.min(axis=0) for part in later)
         highest = sums + sum(part.max(axis=0) for part in later)
         is_open = (lowest <= polytope.high + slack) & (highest >= polytope.low - slack)

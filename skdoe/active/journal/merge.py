@@ -184,21 +184,16 @@ class Journal:
 
     def _renumbered(self, theirs: dict[int, Run]) -> dict[int, int]:
         """Return the numbers in the file of the saved results that now have another."""
-
-        def is_same(ours: Run | None, other: Run | None) -> bool:
-            return bool(
-                ours and other and ours.has_result_of(other) and ours.is_at(other, self._space)
-            )
-
+        space = self._space
         by_result: dict[str, list[int]] = defaultdict(list)
         for number, other in theirs.items():
-            if other != self.saved.get(number) and not is_same(self.saved.get(number), other):
+            if other != self.saved.get(number) and not other.repeats(self.saved.get(number), space):
                 by_result[f"{other.y or 0:.2e}"].append(number)
         moves = {}
         for number, ours in self.saved.items():
             options = by_result[f"{ours.y or 0:.2e}"]
-            if options and not is_same(ours, theirs.get(number)):
-                for new in (n for n in options if is_same(ours, theirs[n])):
+            if options and not ours.repeats(theirs.get(number), space):
+                for new in (n for n in options if ours.repeats(theirs[n], space)):
                     moves[number] = new
                     options.remove(new)
                     break
@@ -251,7 +246,7 @@ class Journal:
                 continue
             elif is_same and number not in placed and theirs[number].status == "pending":
                 placed[number] = run
-            elif not any(run.has_result_of(r) and run.is_at(r, space) for r in theirs.values()):
+            elif not any(run.repeats(r, space) for r in theirs.values()):
                 placed[free] = run if run.status == "pending" else run._replace(batch=UNASKED)
                 self.moved[number], free = free, free + 1
         return placed
